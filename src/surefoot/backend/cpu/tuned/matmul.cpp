@@ -1,0 +1,41 @@
+#include "surefoot/backend/cpu/tuned/contraction.h"
+#include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/core/error.h"
+
+namespace surefoot::cpu {
+namespace {
+
+template <class T>
+void multiply(const MatmulProblem& p) {
+  const auto matrices = [&](const MatmulProblem::Operand& operand, int64_t rows, int64_t columns) {
+    Matrices<const T> result{static_cast<const T*>(operand.data),
+                             {},
+                             {{rows, operand.row_stride}},
+                             {{columns, operand.column_stride}}};
+    for (int d = 0; d < p.batch.rank(); ++d)
+      result.batch.nest({p.batch[d], operand.batch_strides[d]});
+    return result;
+  };
+  Matrices<const T> a = matrices(p.a, p.m, p.k);
+  Matrices<const T> b = matrices(p.b, p.k, p.n);
+  Matrices<T> c{
+      static_cast<T*>(p.result), {{p.batch.numel(), p.m * p.n}}, {{p.m, p.n}}, {{p.n, 1}}};
+  // A `b` that the whole batch shares is packed once, for one tall product.
+  if (b.batch.size() > 1 && b.batch.inner().size == b.batch.size() && b.batch.inner().stride == 0) {
+    a.rows = std::exchange(a.batch, {}).nest(a.rows);
+    c.rows = std::exchange(c.batch, {}).nest(c.rows);
+    b.batch = {};
+  }
+  contract(a, b, c);
+}
+
+}  // namespace
+
+void matmul(const MatmulProblem& problem) {
+  if (problem.dtype == DType::Float32) return multiply<float>(problem);
+  if (problem.dtype == DType::Float64) return multiply<double>(problem);
+  invariant(problem.dtype == DType::Int64, "matmul is given float32, float64 or int64");
+  multiply<uint64_t>(problem);  // the same bits as int64, and free to wrap
+}
+
+}  // namespace surefoot::cpu

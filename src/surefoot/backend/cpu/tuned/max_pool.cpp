@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <array>
+
+#include "surefoot/backend/cpu/isa/pooling.h"
+#include "surefoot/backend/cpu/tuned/staging.h"
+#include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/core/allocator.h"
+#include "surefoot/core/thread_pool.h"
+
+namespace surefoot::cpu {
+namespace {
+
+/// Taps per plane in a band: few enough that the interleaved input stays in the cache.
+constexpr int64_t kBandTaps = 4096;
+/// Beyond this many inputs per plane, a band is read where it lies.
+constexpr int64_t kMostSpan = int64_t{1} << 18;
+
+class MaxPool {
+ public:
+  explicit MaxPool(const MaxPoolProblem& p) : p_(p) {
+    for (const WindowAxis& w : p.window) taps_ *= std::min(w.kernel, w.input);
+    // A band takes whole rows before it takes several, so its outputs are consecutive.
+    int64_t room = kBandTaps / taps_;
+    for (int d = 2; d >= 0; --d) {
+      const WindowAxis& w = p.window[d];
+      input_stride_[d] = input_plane_;
+      output_stride_[d] = output_plane_;
+      input_plane_ *= w.input;
+      output_plane_ *= w.output;
+      extent_[d] = std::clamp<int64_t>(room, 1, w.output);
+      room /= w.output;
+      bands_ *= ceil_div(w.output, extent_[d]);
+    }
+  }
+
+  void run() const {
+    const int64_t outputs = extent_[0] * extent_[1] * extent_[2];
+    // Small planes are taken many at a time, to share a band's set-up.
+    const int64_t planes = PoolingBand::kPlanes * std::max<int64_t>(kBandTaps / taps_ / outputs, 1);
+    parallel_for(ceil_div(p_.planes, planes) * bands_, 1, [&](int64_t task, int64_t) {
+      const int64_t plane = task / bands_ * planes;
+      pool(plane, std::min(planes, p_.planes - plane), task % bands_);
+    });
+  }
+
+ private:
+  void pool(int64_t plane, int64_t planes, int64_t index) const {
+    PoolingBand band{};
+    band.planes = planes;
+    band.input = static_cast<const float*>(p_.input) + (plane * input_plane_);
+    band.input_plane = input_plane_;
+    band.output_plane = output_plane_;
+    band.span = 1;
+    const Block tables =
+        host_allocator().allocate((extent_[0] + extent_[1] + extent_[2]) * int64_t{sizeof(Taps)});
+    Taps* taps = tables.data<Taps>();
+    int64_t output = plane * output_plane_;
+    for (int d = 2; d >= 0; --d) {
+      const WindowAxis& w = p_.window[d];
+      const int64_t bands = ceil_div(w.output, extent_[d]);
+      const int64_t begin = index % bands * extent_[d];
+      index /= bands;
+      output += begin * output_stride_[d];
+      band.taps[d] = taps;
+      band.size[d] = std::min(extent_[d], w.output - begin);
+      band.step[d] = std::min(w.dilation, w.input) * input_stride_[d];
+      int64_t lowest = INT64_MAX;
+      int64_t highest = 0;
+      for (int64_t o = begin; o < begin + band.size[d]; ++o, ++taps) {
+        const int64_t start = (o * w.stride) - w.padding;
+        const auto [first, count] = Inside(start, w.dilation, w.kernel, w.input);
+        invariant(count > 0, "every pooling window holds an element");
+        *taps = {(start + (first * w.dilation)) * input_stride_[d], count};
+        lowest = std::min(lowest, taps->first);
+        highest = std::max(highest, taps->first + ((count - 1) * band.step[d]));
+      }
+      band.first += lowest;
+      band.span += highest - lowest;
+    }
+    band.values = static_cast<float*>(p_.values) + output;
+    band.indices = p_.indices == nullptr ? nullptr : p_.indices + output;
+
+    const int64_t outputs = band.size[0] * band.size[1] * band.size[2];
+    const bool side_by_side = planes > 1 && input_plane_ <= INT32_MAX && band.span <= kMostSpan &&
+                              band.span <= 8 * outputs * taps_;
+    const int64_t floats = side_by_side ? PoolingBand::kPlanes * (band.span + (2 * outputs)) : 0;
+    const Block scratch = host_allocator().allocate(floats * int64_t{sizeof(float)});
+    band.scratch = scratch.data<float>();
+    SUREFOOT_FOR_ACTIVE_ISA(max_pool_band)(band);
+  }
+
+  const MaxPoolProblem& p_;
+  int64_t taps_ = 1;
+  int64_t input_plane_ = 1;
+  int64_t output_plane_ = 1;
+  int64_t bands_ = 1;
+  std::array<int64_t, 3> input_stride_{};
+  std::array<int64_t, 3> output_stride_{};
+  std::array<int64_t, 3> extent_{};  ///< of a band, in outputs
+};
+
+}  // namespace
+
+void max_pool(const MaxPoolProblem& problem) {
+  invariant(problem.dtype == DType::Float32, "max_pool is given float32");
+  MaxPool(problem).run();
+}
+
+}  // namespace surefoot::cpu

@@ -1,0 +1,164 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <vector>
+
+#include "kernel_testing.h"
+#include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/core/allocator.h"
+
+namespace surefoot::cpu::kernel_testing {
+namespace {
+
+using Pass = ConvolutionProblem::Pass;
+
+struct Case {
+  int64_t batch;
+  int64_t in;  ///< channels in a group
+  int64_t out;
+  int64_t groups;
+  Window window;
+};
+
+/// The three tensors, or what each pass makes of the other two.
+template <class T>
+struct Tensors {
+  Tensors(const Case& c, const auto& make)
+      : input(make(c.batch * c.groups * c.in * volume(c.window, &WindowAxis::input))),
+        weight(make(c.groups * c.out * c.in * volume(c.window, &WindowAxis::kernel))),
+        output(make(c.batch * c.groups * c.out * volume(c.window, &WindowAxis::output))) {}
+
+  std::vector<T> input;
+  std::vector<T> weight;
+  std::vector<T> output;
+};
+
+template <class T>
+Tensors<T> tuned(const Case& c, const Tensors<T>& given) {
+  Tensors<T> made(c, [](int64_t count) { return std::vector<T>(count, 77); });
+  const auto run = [&](Pass pass, const auto& first, const auto& second, auto& result) {
+    convolution({pass, sizeof(T) == 4 ? DType::Float32 : DType::Float64, c.batch, c.groups * c.in,
+                 c.groups * c.out, c.groups, c.window, first.data(), second.data(), result.data()});
+  };
+  run(Pass::Forward, given.input, given.weight, made.output);
+  run(Pass::InputGradient, given.output, given.weight, made.input);
+  run(Pass::WeightGradient, given.input, given.output, made.weight);
+  return made;
+}
+
+template <class T>
+Tensors<T> naive(const Case& c, const Tensors<T>& given) {
+  Tensors<T> made(c, [](int64_t count) { return std::vector<T>(count); });
+  const int64_t inputs = volume(c.window, &WindowAxis::input);
+  const int64_t taps = volume(c.window, &WindowAxis::kernel);
+  const int64_t outputs = volume(c.window, &WindowAxis::output);
+  std::vector<std::array<int64_t, 3>> links;
+  for_each_tap(c.window, [&](int64_t output, int64_t tap, int64_t input) {
+    links.push_back({output, tap, input});
+  });
+  for (int64_t group = 0; group < c.batch * c.groups; ++group) {
+    for (int64_t pair = 0; pair < c.out * c.in; ++pair) {
+      const int64_t x = ((group * c.in) + (pair % c.in)) * inputs;
+      const int64_t w = ((group % c.groups * c.out * c.in) + pair) * taps;
+      const int64_t y = ((group * c.out) + (pair / c.in)) * outputs;
+      for (const auto& [output, tap, input] : links) {
+        made.output[y + output] += given.input[x + input] * given.weight[w + tap];
+        made.input[x + input] += given.output[y + output] * given.weight[w + tap];
+        made.weight[w + tap] += given.input[x + input] * given.output[y + output];
+      }
+    }
+  }
+  return made;
+}
+
+template <class T>
+void expect_exact(const Case& c, Random& random) {
+  SCOPED_TRACE(text(Ints{c.batch, c.in, c.out, c.groups}, spell(c.window)));
+  const Tensors<T> given(c, [&](int64_t count) { return random.integers<T>(count); });
+  const Tensors<T> expected = naive(c, given);
+  for_each_isa([&] {
+    const Tensors<T> made = tuned(c, given);
+    EXPECT_TRUE(made.output == expected.output);
+    EXPECT_TRUE(made.input == expected.input);
+    EXPECT_TRUE(made.weight == expected.weight);
+  });
+}
+
+/// Large enough to be divided among threads, and into several rounds of images.
+std::vector<Case> large_cases() {
+  return {
+      {9, 1, 32, 1, square(slide(28, 3))},
+      {5, 31, 21, 1, square(slide(14, 3, 1, 1))},
+      {7, 10, 20, 1, square(slide(12, 5))},
+      {3, 70, 67, 1, square(slide(4, 3, 1, 1))},
+      {1, 3, 9, 1, square(slide(97, 7, 2, 3))},
+      {3, 40, 50, 2, square(slide(15, 1))},
+      {3, 40, 50, 1, square(slide(15, 1, 2))},
+      {5, 1, 1, 37, square(slide(30, 3, 1, 1))},
+      {5, 1, 2, 19, square(slide(31, 3, 2, 1))},
+      {3, 2, 2, 1, square(slide(520, 2, 1, 1))},
+      {2, 1, 1, 2, square(slide(300, 3, 1, 1))},
+      {2, 3, 5, 1, {{{}, {}, slide(900, 301, 1, 7)}}},
+      {2, 4, 6, 1, {slide(9, 3, 1, 1), slide(13, 3, 1, 1), slide(17, 3, 1, 1)}},
+  };
+}
+
+TEST(ConvolutionKernel, MatchesNaiveOnRandomGeometry) {
+  Random random;
+  for (int trial = 0; trial < 500; ++trial) {
+    const int64_t most = trial % 4 == 0 ? 1 : 9;
+    Case c{random.between(1, 3),
+           random.between(1, most),
+           random.between(1, 2 * most),
+           random.between(1, trial % 4 == 0 ? 19 : 2),
+           {}};
+    const int64_t rank = random.between(1, 3);
+    for (int64_t d = 3 - rank; d < 3; ++d) {
+      const auto mostly_one = [&] { return std::max<int64_t>(1, random.between(-2, 4)); };
+      const int64_t kernel = random.between(1, rank == 3 ? 3 : 4);
+      const int64_t dilation = mostly_one();
+      const int64_t padding = mostly_one() - 1;
+      const int64_t least = std::max<int64_t>(1, ((kernel - 1) * dilation) + 1 - (2 * padding));
+      c.window[d] = slide(least + random.between(0, 36 / (rank * rank)), kernel, mostly_one(),
+                          padding, dilation);
+      if (trial % 7 == 0) c.window[d].output += 1;  // as uneven padding gives
+    }
+    trial % 3 == 0 ? expect_exact<double>(c, random) : expect_exact<float>(c, random);
+  }
+}
+
+TEST(ConvolutionKernel, MatchesNaiveOnLargeLayers) {
+  Random random;
+  for (const Case& c : large_cases()) expect_exact<float>(c, random);
+}
+
+TEST(ConvolutionKernel, VastGeometryNeedsLittleMemory) {
+  constexpr int64_t kVast = INT32_MAX;
+  Random random;
+  for (const WindowAxis& axis :
+       {slide(5, 3, kVast), slide(5, 2, kVast, kVast), slide(5, 3, 1, kVast, kVast),
+        slide(5, 2, kVast, kVast, kVast), slide(3, 2, kVast - 5, kVast)}) {
+    host_allocator().reset_peak();
+    const int64_t before = host_allocator().stats().allocated_bytes;
+    expect_exact<float>({2, 2, 3, 1, {axis, axis, axis}}, random);
+    expect_exact<float>({2, 1, 1, 9, {axis, axis, axis}}, random);
+    EXPECT_LT(host_allocator().stats().peak_allocated_bytes - before, 4 << 20);
+  }
+}
+
+TEST(ConvolutionKernel, BitsDoNotDependOnThreads) {
+  Random random;
+  for (const Case& c : large_cases()) {
+    const Tensors<float> given(c, [&](int64_t count) { return random.fractions(count); });
+    for_each_isa([&] {
+      const auto one = with_threads(1, [&] { return tuned(c, given); });
+      const auto three = with_threads(3, [&] { return tuned(c, given); });
+      EXPECT_TRUE(same_bits(one.output, three.output));
+      EXPECT_TRUE(same_bits(one.input, three.input));
+      EXPECT_TRUE(same_bits(one.weight, three.weight));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace surefoot::cpu::kernel_testing
