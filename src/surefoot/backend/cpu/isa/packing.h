@@ -36,39 +36,39 @@ struct Runs {
   int first_lane[kLanes<T> + 1];
 };
 
-/// Blends `Count` runs into each row; with fewer, the last is repeated.
-template <int Count, class T>
-static void gather_runs(OffsetMatrix<const T> from, int64_t height, const Runs<T>& runs, T* to,
+/// Blends `Count` runs into each vector of `Strips` strips; with fewer, the last is repeated.
+template <int Count, int Strips, class T>
+static void gather_runs(OffsetMatrix<const T> from, int64_t height, const Runs<T>* strips, T* to,
                         int64_t pitch) {
-  const T* origin[Count];
-  Mask<T> mask[Count];
-  for (int r = 0; r < Count; ++r) {
-    origin[r] = from.data + runs.origin[lesser(r, runs.count - 1)];
-    mask[r] = lanes_from<T>(runs.first_lane[lesser(r, runs.count - 1)]);
-  }
-#pragma GCC unroll 2
-  for (int64_t i = 0; i < height; ++i) {
-    const int64_t row = from.rows[i];
-    Vector<T> value = load(origin[0] + row);
-#pragma GCC unroll 4
-    for (int r = 1; r < Count; ++r) {
-      const Vector<T> run = load(origin[r] + row);
-      value = mask[r] ? run : value;
+  const T* origin[Strips][Count];
+  Mask<T> mask[Strips][Count];
+  for (int s = 0; s < Strips; ++s) {
+    for (int r = 0; r < Count; ++r) {
+      const int64_t run = lesser(r, strips[s].count - 1);
+      origin[s][r] = from.data + strips[s].origin[run];
+      mask[s][r] = lanes_from<T>(strips[s].first_lane[run]);
     }
-    store(to + (i * pitch), value);
+  }
+  for (int64_t i = 0; i < height; ++i, to += pitch) {
+    const int64_t row = from.rows[i];
+#pragma GCC unroll 2
+    for (int s = 0; s < Strips; ++s) {
+      Vector<T> value = load(origin[s][0] + row);
+#pragma GCC unroll 4
+      for (int r = 1; r < Count; ++r)
+        value = select<T>(mask[s][r], load(origin[s][r] + row), value);
+      store(to + (s * kLanes<T>), value);
+    }
   }
 }
 
 /// Lanes beyond `width` repeat the last column.
 template <class T>
-static void gather_strip(OffsetMatrix<const T> from, int64_t height, int64_t width, T* to,
-                         int64_t pitch) {
+static void gather_strip(OffsetMatrix<const T> from, int64_t height, int64_t width,
+                         const Runs<T>& runs, T* to, int64_t pitch) {
   constexpr int kAll = kLanes<T>;
-  const Runs<T> runs(from.columns, width);
-  if (runs.count == 1) return gather_runs<1>(from, height, runs, to, pitch);
-  if (runs.count == 2) return gather_runs<2>(from, height, runs, to, pitch);
-  if (runs.count > 2 && runs.count <= 4 && runs.count < kAll) {
-    return gather_runs<4>(from, height, runs, to, pitch);
+  if (runs.count > 0 && runs.count <= 4 && runs.count < kAll) {
+    return gather_runs<4, 1>(from, height, &runs, to, pitch);
   }
 
   const T* column[kAll];
@@ -95,9 +95,35 @@ static void gather_strip(OffsetMatrix<const T> from, int64_t height, int64_t wid
 template <class T>
 static void gather(OffsetMatrix<const T> from, int64_t height, int64_t width, T* to,
                    int64_t pitch) {
-  for (int64_t j = 0; j < width; j += kLanes<T>) {
-    gather_strip<T>({from.data, from.rows, from.columns + j}, height, lesser(kLanes<T>, width - j),
-                    to + j, pitch);
+  constexpr int kAll = kLanes<T>;
+  for (int64_t j = 0; j < width; j += kAll) {
+    const OffsetMatrix<const T> rest{from.data, from.rows, from.columns + j};
+    const Runs<T> pair[] = {{rest.columns, width - j},
+                            {rest.columns + lesser(kAll, width - j), width - j - kAll}};
+    const int runs = pair[0].count > pair[1].count ? pair[0].count : pair[1].count;
+    if (pair[0].count > 0 && pair[1].count > 0 && runs <= 2) {
+      (runs == 1 ? gather_runs<1, 2, T> : gather_runs<2, 2, T>)(rest, height, pair, to + j, pitch);
+      j += kAll;
+    } else {
+      gather_strip(rest, height, lesser(kAll, width - j), pair[0], to + j, pitch);
+    }
+  }
+}
+
+/// Gathers contiguous rows, each from end to end as the prefetcher likes, into `panels` panels of
+/// `Width` columns.
+template <int Width, class T>
+static void gather_rows(const T* from, const int64_t* rows, int64_t height, int64_t panels, T* to,
+                        int64_t pitch, int64_t panel_pitch) {
+  for (int64_t i = 0; i < height; ++i, to += pitch) {
+    const T* row = from + rows[i];
+    const T* ahead = from + rows[lesser(i + 8, height - 1)];
+    for (int64_t p = 0; p < panels; ++p) {
+      __builtin_prefetch(ahead + (p * Width));
+      for (int j = 0; j < Width; j += kLanes<T>) {
+        store(to + (p * panel_pitch) + j, load(row + (p * Width) + j));
+      }
+    }
   }
 }
 
@@ -106,24 +132,21 @@ SUREFOOT_INLINE void write(T* to, Vector<T> value, bool accumulate) {
   store(to, accumulate ? load(to) + value : value);
 }
 
-/// The inverse of `gather_strip`. See `Product` for `overlap`.
+/// The inverse of `gather_strip`. See `Product::overlap`.
 template <class T>
 static void scatter_strip(const T* from, int64_t pitch, int64_t height, int64_t width,
-                          OffsetMatrix<T> to, bool accumulate, int64_t overlap) {
+                          OffsetMatrix<T> to, bool accumulate, bool overlaps) {
   constexpr int kAll = kLanes<T>;
   const Runs<T> runs(to.columns, width);
-  if (runs.count == 1 || (overlap > 0 && runs.count > 0 && runs.count < kAll)) {
-    // A load that straddles a recent store stalls, so rows that overlap are visited far apart.
-    const int64_t step = overlap > 0 ? overlap : 1;
+  if (runs.count == 1 || (overlaps && runs.count > 0 && runs.count < kAll)) {
     for (int r = 0; r < runs.count; ++r) {
       const Mask<T> mask =
           lanes_from<T>(runs.first_lane[r]) & ~lanes_from<T>(runs.first_lane[r + 1]);
       T* origin = to.data + runs.origin[r];
-      for (int64_t first = 0; first < lesser(step, height); ++first) {
-        for (int64_t i = first; i < height; i += step) {
-          const auto run = __builtin_bit_cast(Mask<T>, load(from + (i * pitch))) & mask;
-          write(origin + to.rows[i], __builtin_bit_cast(Vector<T>, run), accumulate);
-        }
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < height; ++i) {
+        write(origin + to.rows[i], select<T>(mask, load(from + (i * pitch)), Vector<T>{}),
+              accumulate);
       }
     }
     return;
@@ -152,10 +175,10 @@ static void scatter_strip(const T* from, int64_t pitch, int64_t height, int64_t 
 
 template <class T>
 static void scatter(const T* from, int64_t pitch, int64_t height, int64_t width, OffsetMatrix<T> to,
-                    bool accumulate, int64_t overlap) {
+                    bool accumulate, bool overlaps) {
   for (int64_t j = 0; j < width; j += kLanes<T>) {
     scatter_strip<T>(from + j, pitch, height, lesser(kLanes<T>, width - j),
-                     {to.data, to.rows, to.columns + j}, accumulate, overlap);
+                     {to.data, to.rows, to.columns + j}, accumulate, overlaps);
   }
 }
 

@@ -1,14 +1,10 @@
 #include "surefoot/backend/cpu/isa/pooling.h"
 
-#include "surefoot/backend/cpu/isa/simd.h"
+#include "surefoot/backend/cpu/isa/planes.h"
 
-/// Each lane pools a plane of its own. That costs a transposition each way, and in return every
-/// window, stride and width of plane fills the vectors, and borders need no masks.
 namespace surefoot::cpu::SUREFOOT_ISA {
 namespace {
 
-constexpr int kAll = kLanes<float>;
-using Floats = Vector<float>;
 using Positions = Vector<int32_t>;
 
 /// Calls `emit(maximum, position)` for each output in turn, given `read(position)`. `Width` is the
@@ -44,41 +40,6 @@ void pool(const PoolingBand& band, Read read, Locate locate, Emit emit) {
   }
 }
 
-/// Lanes beyond `planes` repeat the last one.
-void interleave(const float* from, int64_t pitch, int64_t planes, int64_t count, Floats* to) {
-  const float* plane[kAll];
-  for (int p = 0; p < kAll; ++p) plane[p] = from + (lesser(p, planes - 1) * pitch);
-  for (int64_t next = 0; count >= kAll && next < count; next += kAll) {
-    const int64_t i = lesser(next, count - kAll);
-    Floats square[kAll];
-    for (int p = 0; p < kAll; ++p) square[p] = load(plane[p] + i);
-    transpose<float>(square);
-    for (int p = 0; p < kAll; ++p) to[i + p] = square[p];
-  }
-  for (int64_t i = 0; count < kAll && i < count; ++i) {
-    for (int p = 0; p < kAll; ++p) to[i][p] = plane[p][i];
-  }
-}
-
-template <class Lane, class T>
-void deinterleave(const Vector<Lane>* from, int64_t count, int64_t planes, T* to, int64_t pitch) {
-  using Wide [[gnu::vector_size(kAll * sizeof(T))]] = T;
-  for (int64_t next = 0; count >= kAll && next < count; next += kAll) {
-    const int64_t i = lesser(next, count - kAll);
-    Vector<Lane> square[kAll];
-    for (int p = 0; p < kAll; ++p) square[p] = from[i + p];
-    transpose<Lane>(square);
-#pragma GCC unroll 16
-    for (int p = 0; p < kAll; ++p) {
-      const auto wide = __builtin_convertvector(square[p], Wide);
-      if (p < planes) __builtin_memcpy(to + (p * pitch) + i, &wide, sizeof wide);
-    }
-  }
-  for (int64_t i = 0; count < kAll && i < count; ++i) {
-    for (int p = 0; p < planes; ++p) to[(p * pitch) + i] = from[i][p];
-  }
-}
-
 template <int Width>
 void pool_side_by_side(const PoolingBand& band) {
   const int64_t outputs = band.size[0] * band.size[1] * band.size[2];
@@ -87,11 +48,12 @@ void pool_side_by_side(const PoolingBand& band) {
   auto* indices = reinterpret_cast<Positions*>(values + outputs);
   const auto read = [input, first = band.first](int64_t at) { return input[at - first]; };
   const auto locate = [](int64_t at) { return splat(static_cast<int32_t>(at)); };
-  for (int64_t p = 0; p < band.planes; p += kAll) {
-    const int64_t planes = lesser(kAll, band.planes - p);
+  for (int64_t p = 0; p < band.planes; p += kPlanes) {
+    const int64_t planes = lesser(kPlanes, band.planes - p);
     const int64_t offset = p * band.output_plane;
-    interleave(band.input + (p * band.input_plane) + band.first, band.input_plane, planes,
-               band.span, input);
+    const Planes<const float> source{band.input + (p * band.input_plane) + band.first,
+                                     band.input_plane, planes};
+    interleave(source, band.span, [input](int64_t at) -> Floats& { return input[at]; });
     int64_t i = 0;
     if (band.indices == nullptr) {
       pool<Width>(band, read, locate, [&](Floats best, Positions) { values[i++] = best; });
@@ -100,9 +62,11 @@ void pool_side_by_side(const PoolingBand& band) {
         values[i] = best;
         indices[i++] = where;
       });
-      deinterleave<int32_t>(indices, outputs, planes, band.indices + offset, band.output_plane);
+      deinterleave<int64_t>({band.indices + offset, band.output_plane, planes}, outputs,
+                            [indices](int64_t at) { return indices[at]; });
     }
-    deinterleave<float>(values, outputs, planes, band.values + offset, band.output_plane);
+    deinterleave<float>({band.values + offset, band.output_plane, planes}, outputs,
+                        [values](int64_t at) { return values[at]; });
   }
 }
 

@@ -41,6 +41,8 @@ struct ProductKernels {
   int64_t tile_rows;
   int64_t tile_columns;
   int64_t (*scratch_bytes)(int64_t m, int64_t n, int64_t k);
+  /// Copies `b` into panels of `tile_columns`, `panel_pitch` apart, which need no more packing.
+  void (*pack)(OffsetMatrix<const T> b, int64_t k, int64_t n, T* panels, int64_t panel_pitch);
   /// Vectors run along the rows of `b` and `c`. For any layout.
   void (*by_outer_products)(const Product<T>&);
   /// Vectors run along `k`, which must fill one and be contiguous in `a` and `b`: only the first

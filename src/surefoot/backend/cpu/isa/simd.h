@@ -42,6 +42,13 @@ inline constexpr int kLanes = kVectorBytes / sizeof(T);
 
 SUREFOOT_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
+/// Hides how a pointer was made, or the compiler redoes that sum for each element read through it.
+template <class T>
+SUREFOOT_INLINE T* keep_in_register(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <class T>
 SUREFOOT_INLINE Vector<T> load(const T* from) {
   Vector<T> value;
@@ -65,6 +72,12 @@ SUREFOOT_INLINE Mask<T> lanes_from(int64_t first) {
   Mask<T> lane{};
   for (int i = 0; i < kLanes<T>; ++i) lane[i] = i;
   return lane >= static_cast<int>(first);
+}
+
+/// Bitwise, since compilers test a mask of unknown origin anew at each use.
+template <class T>
+SUREFOOT_INLINE Vector<T> select(Mask<T> mask, Vector<T> chosen, Vector<T> other) {
+  return Vector<T>((Mask<T>(chosen) & mask) | (Mask<T>(other) & ~mask));
 }
 
 /// `a * b + c`, fused where the hardware can.

@@ -1,6 +1,8 @@
 #include "surefoot/backend/cpu/tuned/contraction.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "surefoot/backend/cpu/isa/product.h"
 #include "surefoot/core/allocator.h"
@@ -17,7 +19,12 @@ constexpr double kEfficientTaskWork = 1 << 22;
 constexpr double kMostTaskWork = 1 << 26;
 /// Moving an element costs about this many multiply-adds.
 constexpr double kMoveWork = 8;
+/// So that a block of `a` stays in the second-level cache.
+constexpr int64_t kMostRows = 256;
 constexpr int64_t kMostDotRows = 24;
+constexpr int64_t kMostPackedElements = int64_t{1} << 22;
+
+enum class Method : uint8_t { Dots, Panels, SharedPanels };
 
 /// A range cut into nearly equal parts, each a multiple of `unit`.
 class Split {
@@ -44,21 +51,55 @@ class Split {
   int64_t parts_ = 1;
 };
 
+/// Whether `b` is packed once for all tasks, rather than by each for itself.
+bool shares_packing(int64_t batch, int64_t m, int64_t n, int64_t k) {
+  return m >= 2 * kMostRows && batch == 1 && k >= 32 && k <= kMostPackedElements / (n + 32);
+}
+
+template <class T>
+Matrices<const T> pack(const Matrices<const T>& b, const ProductKernels<T>& kernels,
+                       Block& memory) {
+  constexpr int64_t kBlock = 128;
+  const int64_t k = b.rows.size();
+  const int64_t n = b.columns.size();
+  const int64_t width = kernels.tile_columns;
+  const int64_t panels = ceil_div(n, width);
+  const int64_t pitch = (k | 1) * width;
+  memory = host_allocator().allocate(panels * pitch * int64_t{sizeof(T)});
+  const int64_t across = ceil_div(n, kBlock);
+  parallel_for(ceil_div(k, kBlock) * across, 4, [&](int64_t begin, int64_t end) {
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t l = block / across * kBlock;
+      const int64_t j = block % across * kBlock;
+      std::array<int64_t, kBlock> rows;
+      std::array<int64_t, kBlock> columns;
+      b.rows.tabulate(l, std::min(kBlock, k - l), rows.data());
+      b.columns.tabulate(j, std::min(kBlock, n - j), columns.data());
+      kernels.pack({b.data, rows.data(), columns.data()}, std::min(kBlock, k - l),
+                   std::min(kBlock, n - j), memory.data<T>() + (j / width * pitch) + (l * width),
+                   pitch);
+    }
+  });
+  return {memory.data<T>(), {}, {{k, width}}, {{panels, pitch}, {width, 1}}};
+}
+
 /// Rough cycles to move a vector that lies along one axis of a matrix.
 double move_cost(const Axis& along, const Axis& across, int64_t lanes) {
   const auto all = static_cast<double>(lanes);
   if (along.run() > 1)
-    return 1 + (along.run() == along.size() ? 0 : all / static_cast<double>(along.run()));
-  return across.run() >= lanes ? 3 : all;
+    return along.run() == along.size() ? 2 : 3 + (all / static_cast<double>(along.run()));
+  return across.run() >= lanes ? 4 : all;
 }
 
 /// Rough cycles for a product whose vectors run along `c_columns`.
-double product_cost(const Axis& b_rows, const Axis& b_columns, const Axis& c_rows,
+double product_cost(int64_t batch, const Axis& b_rows, const Axis& b_columns, const Axis& c_rows,
                     const Axis& c_columns, int64_t lanes) {
   const auto m = static_cast<double>(c_rows.size());
   const auto k = static_cast<double>(b_rows.size());
+  const bool shared = shares_packing(batch, c_rows.size(), c_columns.size(), b_rows.size());
+  const double packings = shared ? 1 : std::max(1.0, m / kMostRows);
   return static_cast<double>(ceil_div(c_columns.size(), lanes)) *
-         ((m * k / 2) + (k * move_cost(b_columns, b_rows, lanes) * (1 + (m / 128))) +
+         ((m * k / 2) + (k * packings * move_cost(b_columns, b_rows, lanes)) +
           (m * move_cost(c_columns, c_rows, lanes)));
 }
 
@@ -66,15 +107,16 @@ template <class T>
 class Contraction {
  public:
   Contraction(const Matrices<const T>& a, const Matrices<const T>& b, const Matrices<T>& c,
-              Overlap overlap, const ProductKernels<T>& kernels, bool by_dots)
+              Overlap overlap, const ProductKernels<T>& kernels, Method method)
       : a_(a),
         b_(b),
         overlap_(overlap),
         kernels_(kernels),
-        by_dots_(by_dots),
+        method_(method),
         batch_(c.batch.size(), 1, 1024),
         rows_(c.rows.size(),
-              overlap && overlap.row_group <= kMostRows ? overlap.row_group : kernels.tile_rows,
+              overlap && overlap.row_group <= kMostRows ? overlap.row_group
+                                                        : std::max<int64_t>(kernels.lanes, 8),
               kMostRows),
         columns_(c.columns.size(), kernels.tile_columns, rows_.size() > 32 ? 512 : 2048),
         depth_(a.columns.size(), 64, INT64_MAX) {
@@ -88,16 +130,11 @@ class Contraction {
     const int64_t count = c.batch.size() * m * n;
     const Block partial = host_allocator().allocate(slices_ * count * int64_t{sizeof(T)});
     multiply({partial.data<T>(), {{c.batch.size(), m * n}}, {{m, n}}, {{n, 1}}}, false);
-    // Adding the slices up is a product too, with a row of ones.
-    const T one = 1;
-    contract<T>({&one, {}, {}, {{slices_, 0}}},
-                {partial.data<T>(), {}, {{slices_, count}}, {{count, 1}}},
-                {c.data, {}, {}, Axis(c.batch).nest(c.rows).nest(c.columns)}, accumulate);
+    add_up(partial.data<T>(), slices_, c.data, Axis(c.batch).nest(c.rows).nest(c.columns),
+           accumulate);
   }
 
  private:
-  static constexpr int64_t kMostRows = 256;
-
   /// Multiply-adds, and their worth of memory traffic, in one task.
   double task_work() const {
     const auto m = static_cast<double>(rows_.size());
@@ -125,15 +162,23 @@ class Contraction {
     // What is still too deep for one task is done in rounds.
     slices_ = depth_.parts();
     while (depth_.divisible() &&
-           (task_work() > 2 * kMostTaskWork || (!by_dots_ && depth_.size() > 8192)))
+           (task_work() > 2 * kMostTaskWork || (method_ != Method::Dots && depth_.size() > 8192)))
       depth_.halve();
   }
 
   Split* cheapest_to_halve() {
     if (batch_.divisible()) return &batch_;
-    const int64_t m = rows_.divisible() ? rows_.size() : 0;
-    const int64_t n = columns_.divisible() ? columns_.size() * (a_.columns.run() > 1 ? 4 : 1) : 0;
-    const int64_t k = !overlap_ && depth_.size() >= 512 ? depth_.size() / 8 : 0;
+    // Cutting the rows repeats the packing of `b`, and cutting the columns the reading of `a`.
+    const bool dear_b = method_ == Method::Dots ||
+                        (method_ == Method::Panels && b_.columns.run() < b_.columns.size());
+    const int64_t m =
+        rows_.divisible() ? rows_.size() * (method_ == Method::SharedPanels ? 2 : 1) : 0;
+    const int64_t n = columns_.divisible() ? columns_.size() * (dear_b ? 4 : 1) : 0;
+    // With few rows the cost is in streaming `b`, whose rows are best left whole.
+    const bool streams = rows_.size() <= kernels_.tile_rows && method_ != Method::Dots;
+    const int64_t k = overlap_ || depth_.size() < 256 ? 0
+                      : streams                       ? depth_.size() * 8
+                                                      : depth_.size() / 8;
     if (k > std::max(m, n)) return &depth_;
     if (m > n) return &rows_;
     return n > 0 ? &columns_ : nullptr;
@@ -172,7 +217,7 @@ class Contraction {
     const int64_t m = rows_.size_of(i);
     const int64_t n = columns_.size_of(j);
     const int64_t k = depth_.size_of(l);
-    const bool by_dots = by_dots_ && k >= kernels_.lanes;
+    const bool by_dots = method_ == Method::Dots && k >= kernels_.lanes;
     const int64_t tabulated = by_dots ? 1 : k;
     const int64_t bytes = by_dots ? 0 : kernels_.scratch_bytes(m, n, k);
     const Block scratch =
@@ -199,7 +244,9 @@ class Contraction {
          .b_batch = table(b_.batch, item, batch),
          .c_batch = table(c.batch, item, batch),
          .accumulate = accumulate,
-         .overlap = overlap_ ? c.rows.inner().size : 0,
+         .overlap = !overlap_                     ? 0
+                    : m >= 4 * overlap_.row_group ? overlap_.row_group
+                                                  : c.rows.inner().size,
          .scratch = scratch.data()});
   }
 
@@ -207,7 +254,7 @@ class Contraction {
   const Matrices<const T>& b_;
   Overlap overlap_;
   const ProductKernels<T>& kernels_;
-  bool by_dots_;
+  Method method_;
   Split batch_;
   Split rows_;
   Split columns_;
@@ -227,12 +274,21 @@ void contract(const Matrices<const T>& a, const Matrices<const T>& b, const Matr
   // Summing the lanes of a dot product costs as much as a few vectors' worth of depth.
   const bool by_dots = !overlap && a.columns.run() == k && b.rows.run() == k &&
                        std::min(m, n) <= kMostDotRows && k >= kernels.lanes * std::min(m, n);
-  const bool transpose =
-      by_dots ? n < m
-              : !overlap && product_cost(a.columns, a.rows, c.columns, c.rows, kernels.lanes) <
-                                product_cost(b.rows, b.columns, c.rows, c.columns, kernels.lanes);
+  const bool transpose = by_dots ? n < m
+                                 : !overlap && product_cost(c.batch.size(), a.columns, a.rows,
+                                                            c.columns, c.rows, kernels.lanes) <
+                                                   product_cost(c.batch.size(), b.rows, b.columns,
+                                                                c.rows, c.columns, kernels.lanes);
   const auto run = [&](const auto& left, const auto& right, const Matrices<T>& result) {
-    Contraction<T>(left, right, result, overlap, kernels, by_dots).run(result, accumulate);
+    if (by_dots || !shares_packing(c.batch.size(), result.rows.size(), result.columns.size(), k)) {
+      return Contraction<T>(left, right, result, overlap, kernels,
+                            by_dots ? Method::Dots : Method::Panels)
+          .run(result, accumulate);
+    }
+    Block memory;
+    Contraction<T>(left, pack(right, kernels, memory), result, overlap, kernels,
+                   Method::SharedPanels)
+        .run(result, accumulate);
   };
   transpose ? run(b.transposed(), a.transposed(), c.transposed()) : run(a, b, c);
 }

@@ -34,4 +34,13 @@ template <class T>
 void contract(const Matrices<const T>& a, const Matrices<const T>& b, const Matrices<T>& c,
               bool accumulate = false, Overlap overlap = {});
 
+/// Adds up `slices` consecutive arrays of `layout.size()` elements: a product with a row of ones.
+template <class T>
+void add_up(const T* parts, int64_t slices, T* sum, const Axis& layout, bool accumulate = false) {
+  const T one = 1;
+  contract<T>({&one, {}, {}, {{slices, 0}}},
+              {parts, {}, {{slices, layout.size()}}, {{layout.size(), 1}}}, {sum, {}, {}, layout},
+              accumulate);
+}
+
 }  // namespace surefoot::cpu

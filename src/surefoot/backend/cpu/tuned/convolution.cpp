@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "surefoot/backend/cpu/tuned/contraction.h"
+#include "surefoot/backend/cpu/tuned/depthwise.h"
 #include "surefoot/backend/cpu/tuned/staging.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/core/allocator.h"
@@ -34,6 +36,23 @@ struct Box {
 };
 
 template <class T>
+void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t count,
+              bool accumulate) {
+  constexpr int64_t kChunk = 16 / sizeof(T);
+  if (accumulate) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] += from[i * from_step];
+  } else if (from_step != 1 || to_step != 1 || count < kChunk) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  } else {
+    // Most rows are too short to repay a call to the library.
+    for (int64_t i = 0; i < count; i += kChunk) {
+      const int64_t at = std::min(i, count - kChunk);
+      std::memcpy(to + at, from + at, kChunk * sizeof(T));
+    }
+  }
+}
+
+template <class T>
 void copy(const Box<const T>& from, const Box<T>& to, int64_t length, bool accumulate) {
   parallel_for(to.rows.size() * length, kCopyGrain, [&](int64_t begin, int64_t end) {
     constexpr int64_t kRows = 64;
@@ -46,15 +65,8 @@ void copy(const Box<const T>& from, const Box<T>& to, int64_t length, bool accum
       to.rows.tabulate(row, rows, targets.data());
       for (int64_t r = 0, first = begin % length; r < rows; ++r, first = 0) {
         const int64_t count = std::min(length - first, end - begin);
-        const T* source = from.data + sources[r] + (first * from.step);
-        T* target = to.data + targets[r] + (first * to.step);
-        if (!accumulate && from.step == 1 && to.step == 1) {
-          std::copy_n(source, count, target);
-        } else {
-          for (int64_t i = 0; i < count; ++i) {
-            target[i * to.step] = source[i * from.step] + (accumulate ? target[i * to.step] : -T{});
-          }
-        }
+        copy_row(from.data + sources[r] + (first * from.step), from.step,
+                 to.data + targets[r] + (first * to.step), to.step, count, accumulate);
         begin += count;
       }
     }
@@ -71,8 +83,11 @@ struct Layout {
 template <class T>
 class Convolution {
  public:
-  explicit Convolution(const ConvolutionProblem& p)
-      : p_(p), axes_{StagedAxis(p.window[0]), StagedAxis(p.window[1]), StagedAxis(p.window[2])} {
+  /// If `mirrored`, the weight is that of the convolution whose input gradient this one is.
+  Convolution(const ConvolutionProblem& p, bool mirrored)
+      : p_(p),
+        mirrored_(mirrored),
+        axes_{StagedAxis(p.window[0]), StagedAxis(p.window[1]), StagedAxis(p.window[2])} {
     bool in_place = true;
     int64_t plane = 1;
     for (int d = 2; d >= 0; --d) {
@@ -139,7 +154,9 @@ class Convolution {
   Matrices<U> weights(U* data) const {
     const int64_t rows = p_.out_channels / p_.groups;
     const int64_t columns = p_.in_channels / p_.groups * taps_;
-    return {data, {{p_.groups, rows * columns}}, {{rows, columns}}, {{columns, 1}}};
+    const Axis groups{{p_.groups, rows * columns}};
+    if (!mirrored_) return {data, groups, {{rows, columns}}, {{columns, 1}}};
+    return {data, groups, {{rows, taps_}}, {{columns / taps_, rows * taps_}, {taps_, 1}}};
   }
 
   template <class U>
@@ -159,7 +176,9 @@ class Convolution {
                          {{channels, staged_.channel}},
                          {{images, staged_.image}}};
     for (int d = 0; d < 3; ++d) {
-      matrices.rows.nest({axes_[d].window.kernel, axes_[d].dilation * staged_.spatial[d]});
+      const int64_t tap = axes_[d].dilation * staged_.spatial[d];
+      if (mirrored_) matrices.data += (axes_[d].window.kernel - 1) * tap;
+      matrices.rows.nest({axes_[d].window.kernel, mirrored_ ? -tap : tap});
       matrices.columns.nest({axes_[d].window.output, axes_[d].stride * staged_.spatial[d]});
     }
     return matrices;
@@ -212,6 +231,7 @@ class Convolution {
   }
 
   const ConvolutionProblem& p_;
+  bool mirrored_;
   std::array<StagedAxis, 3> axes_;
   Layout input_{1, 1, {}};
   Layout staged_{};
@@ -223,12 +243,30 @@ class Convolution {
   int64_t staged_count_ = 0;  ///< 0 if the input serves as it is
 };
 
+/// With strides of 1, the input gradient is a forward pass with the kernel mirrored. Gathering is
+/// cheaper than scattering, unless the input is much the larger, or has too few channels to repay
+/// the packing.
+template <class T>
+void convolve(const ConvolutionProblem& p) {
+  ConvolutionProblem mirror = p;
+  mirror.pass = Pass::Forward;
+  std::swap(mirror.in_channels, mirror.out_channels);
+  bool better = p.pass == Pass::InputGradient && 4 * p.in_channels >= p.out_channels;
+  for (WindowAxis& w : mirror.window) {
+    better &= w.stride == 1 && w.input - w.output <= w.output / 32;
+    std::swap(w.input, w.output);
+    w.padding = ((w.kernel - 1) * w.dilation) - w.padding;
+  }
+  Convolution<T>(better ? mirror : p, better).run();
+}
+
 }  // namespace
 
 void convolution(const ConvolutionProblem& problem) {
-  if (problem.dtype == DType::Float32) return Convolution<float>(problem).run();
+  if (try_depthwise_convolution(problem)) return;
+  if (problem.dtype == DType::Float32) return convolve<float>(problem);
   invariant(problem.dtype == DType::Float64, "convolution is given float32 or float64");
-  Convolution<double>(problem).run();
+  convolve<double>(problem);
 }
 
 }  // namespace surefoot::cpu

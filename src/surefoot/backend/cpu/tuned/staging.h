@@ -10,6 +10,11 @@
 
 namespace surefoot::cpu {
 
+/// From the first tap of the first window to the last tap of the last.
+inline int64_t span(const WindowAxis& w) {
+  return ((w.output - 1) * w.stride) + ((w.kernel - 1) * w.dilation) + 1;
+}
+
 /// The indices `i` in `[0, count)` for which `start + i * step` lies in `[0, size)`.
 struct Inside {
   Inside(int64_t start, int64_t step, int64_t count, int64_t size)
@@ -35,7 +40,7 @@ struct StagedAxis {
   };
 
   explicit StagedAxis(const WindowAxis& w) : window(w), stride(w.stride), dilation(w.dilation) {
-    size = ((w.output - 1) * stride) + ((w.kernel - 1) * dilation) + 1;
+    size = span(w);
     unfolded = size / w.kernel >= w.output && size != w.kernel * w.output;
     if (unfolded) size = w.kernel * w.output;
     if (unfolded || w.output == 1) stride = w.kernel;

@@ -1,0 +1,128 @@
+#include "surefoot/backend/cpu/isa/channelwise.h"
+
+#include "surefoot/backend/cpu/isa/planes.h"
+
+namespace surefoot::cpu::SUREFOOT_ISA {
+namespace {
+
+/// One vector's worth of channels, interleaved in scratch memory.
+class Channels {
+ public:
+  Channels(const ChannelwiseBlock& block, int64_t first)
+      : block_(block), first_(first), count_(lesser(kPlanes, block.channels - first)) {}
+
+  void forward() const {
+    read_weight();
+    clear(input_, block_.padded);
+    for (int64_t n = 0; n < block_.images; ++n) {
+      read_input(n);
+      for_each_group([&]<int Size>(Floats* const(&window)[Size], Floats* output) {
+        Floats sum[Size] = {};
+        for_each_tap([&](int64_t at, const Floats& weight) {
+          for (int i = 0; i < Size; ++i) sum[i] = multiply_add(weight, window[i][at], sum[i]);
+        });
+        for (int i = 0; i < Size; ++i) output[i] = sum[i];
+      });
+      write(block_.result, n, output_, block_.outputs.count);
+    }
+  }
+
+  void input_gradient() const {
+    read_weight();
+    for (int64_t n = 0; n < block_.images; ++n) {
+      read(block_.first, n, output_, block_.outputs.count);
+      clear(input_, block_.padded);
+      for_each_group([&]<int Size>(Floats* const(&window)[Size], const Floats* output) {
+        Floats gradient[Size];
+        for (int i = 0; i < Size; ++i) gradient[i] = output[i];
+        for_each_tap([&](int64_t at, Floats weight) {
+          for (int i = 0; i < Size; ++i)
+            window[i][at] = multiply_add(weight, gradient[i], window[i][at]);
+        });
+      });
+      deinterleave(planes(block_.result, n, block_.inputs.count), block_.inputs.count,
+                   [input = input_, at = block_.inputs.at](int64_t i) { return input[at[i]]; });
+    }
+  }
+
+  void weight_gradient() const {
+    clear(weight_, block_.taps.count);
+    clear(input_, block_.padded);
+    for (int64_t n = 0; n < block_.images; ++n) {
+      read_input(n);
+      read(block_.second, n, output_, block_.outputs.count);
+      for_each_group([&]<int Size>(Floats* const(&window)[Size], const Floats* output) {
+        Floats gradient[Size];
+        for (int i = 0; i < Size; ++i) gradient[i] = output[i];
+        for_each_tap([&](int64_t at, Floats& weight) {
+          Floats sum{};
+          for (int i = 0; i < Size; ++i) sum = multiply_add(gradient[i], window[i][at], sum);
+          weight += sum;
+        });
+      });
+    }
+    write(block_.result, 0, weight_, block_.taps.count);
+  }
+
+ private:
+  static void clear(Floats* data, int64_t count) {
+    __builtin_memset(data, 0, count * sizeof(Floats));
+  }
+
+  template <class T>
+  Planes<T> planes(T* tensor, int64_t image, int64_t size) const {
+    return {tensor + (((image * block_.image_channels) + first_) * size), size, count_};
+  }
+  void read(const float* tensor, int64_t image, Floats* to, int64_t size) const {
+    interleave(planes(tensor, image, size), size, [to](int64_t i) -> Floats& { return to[i]; });
+  }
+  void write(float* tensor, int64_t image, const Floats* from, int64_t size) const {
+    deinterleave(planes(tensor, image, size), size, [from](int64_t i) { return from[i]; });
+  }
+  void read_weight() const { read(block_.second, 0, weight_, block_.taps.count); }
+  void read_input(int64_t image) const {
+    interleave(
+        planes(block_.first, image, block_.inputs.count), block_.inputs.count,
+        [input = input_, at = block_.inputs.at](int64_t i) -> Floats& { return input[at[i]]; });
+  }
+
+  /// Calls `visit(windows, their outputs)`, with enough at a time to hide an addition's latency.
+  template <int Size = 8>
+  void for_each_group(auto visit, int64_t o = 0) const {
+    for (; o + Size <= block_.outputs.count; o += Size) {
+      Floats* window[Size];
+      for (int i = 0; i < Size; ++i)
+        window[i] = keep_in_register(input_ + block_.outputs.at[o + i]);
+      visit(window, output_ + o);
+    }
+    if constexpr (Size > 1) for_each_group<1>(visit, o);
+  }
+  [[gnu::always_inline]] void for_each_tap(auto visit) const {
+    const auto [at, count] = block_.taps;
+    Floats* const weight = weight_;
+    for (int64_t t = 0; t < count; ++t) visit(at[t], weight[t]);
+  }
+
+  const ChannelwiseBlock& block_;
+  int64_t first_;
+  int64_t count_;
+  Floats* input_ = reinterpret_cast<Floats*>(block_.scratch);
+  Floats* output_ = input_ + block_.padded;
+  Floats* weight_ = output_ + block_.outputs.count;
+};
+
+}  // namespace
+
+void channelwise_forward(const ChannelwiseBlock& block) {
+  for (int64_t c = 0; c < block.channels; c += kPlanes) Channels(block, c).forward();
+}
+
+void channelwise_input_gradient(const ChannelwiseBlock& block) {
+  for (int64_t c = 0; c < block.channels; c += kPlanes) Channels(block, c).input_gradient();
+}
+
+void channelwise_weight_gradient(const ChannelwiseBlock& block) {
+  for (int64_t c = 0; c < block.channels; c += kPlanes) Channels(block, c).weight_gradient();
+}
+
+}  // namespace surefoot::cpu::SUREFOOT_ISA

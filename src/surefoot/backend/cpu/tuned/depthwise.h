@@ -1,0 +1,11 @@
+#pragma once
+
+#include "surefoot/backend/problems.h"
+
+namespace surefoot::cpu {
+
+/// A group of one channel uses each packed element once, so it has a direct kernel. Returns false,
+/// having done nothing, unless the problem is of that kind, in float32, with planes of modest size.
+bool try_depthwise_convolution(const ConvolutionProblem& problem);
+
+}  // namespace surefoot::cpu
