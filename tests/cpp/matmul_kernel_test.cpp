@@ -69,8 +69,9 @@ struct Product {
         const T* row = &a[start(p.a) + (at / p.n * p.a.row_stride)];
         const T* column = &b[start(p.b) + (at % p.n * p.b.column_stride)];
         T sum = 0;
-        for (int64_t l = 0; l < p.k; ++l)
+        for (int64_t l = 0; l < p.k; ++l) {
           sum += row[l * p.a.column_stride] * column[l * p.b.row_stride];
+        }
         result.push_back(sum);
       }
     }

@@ -36,8 +36,9 @@ class Channels {
         Floats gradient[Size];
         for (int i = 0; i < Size; ++i) gradient[i] = output[i];
         for_each_tap([&](int64_t at, Floats weight) {
-          for (int i = 0; i < Size; ++i)
+          for (int i = 0; i < Size; ++i) {
             window[i][at] = multiply_add(weight, gradient[i], window[i][at]);
+          }
         });
       });
       deinterleave(planes(block_.result, n, block_.inputs.count), block_.inputs.count,
@@ -91,8 +92,9 @@ class Channels {
   void for_each_group(auto visit, int64_t o = 0) const {
     for (; o + Size <= block_.outputs.count; o += Size) {
       Floats* window[Size];
-      for (int i = 0; i < Size; ++i)
+      for (int i = 0; i < Size; ++i) {
         window[i] = keep_in_register(input_ + block_.outputs.at[o + i]);
+      }
       visit(window, output_ + o);
     }
     if constexpr (Size > 1) for_each_group<1>(visit, o);

@@ -55,8 +55,9 @@ static void gather_runs(OffsetMatrix<const T> from, int64_t height, const Runs<T
     for (int s = 0; s < Strips; ++s) {
       Vector<T> value = load(origin[s][0] + row);
 #pragma GCC unroll 4
-      for (int r = 1; r < Count; ++r)
+      for (int r = 1; r < Count; ++r) {
         value = select<T>(mask[s][r], load(origin[s][r] + row), value);
+      }
       store(to + (s * kLanes<T>), value);
     }
   }
@@ -106,23 +107,6 @@ static void gather(OffsetMatrix<const T> from, int64_t height, int64_t width, T*
       j += kAll;
     } else {
       gather_strip(rest, height, lesser(kAll, width - j), pair[0], to + j, pitch);
-    }
-  }
-}
-
-/// Gathers contiguous rows, each from end to end as the prefetcher likes, into `panels` panels of
-/// `Width` columns.
-template <int Width, class T>
-static void gather_rows(const T* from, const int64_t* rows, int64_t height, int64_t panels, T* to,
-                        int64_t pitch, int64_t panel_pitch) {
-  for (int64_t i = 0; i < height; ++i, to += pitch) {
-    const T* row = from + rows[i];
-    const T* ahead = from + rows[lesser(i + 8, height - 1)];
-    for (int64_t p = 0; p < panels; ++p) {
-      __builtin_prefetch(ahead + (p * Width));
-      for (int j = 0; j < Width; j += kLanes<T>) {
-        store(to + (p * panel_pitch) + j, load(row + (p * Width) + j));
-      }
     }
   }
 }

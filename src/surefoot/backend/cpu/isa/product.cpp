@@ -78,8 +78,17 @@ template <class T>
 void pack(OffsetMatrix<const T> b, int64_t k, int64_t n, T* panels, int64_t panel_pitch) {
   constexpr int64_t kWidth = kPanelWidth<T>;
   const int64_t dense = n > kWidth && is_progression(b.columns, n) ? n / kWidth : 0;
-  if (dense > 0)
-    gather_rows<kWidth>(b.data + b.columns[0], b.rows, k, dense, panels, kWidth, panel_pitch);
+  // Contiguous rows are read along their length, as the hardware's prefetcher likes.
+  for (int64_t l = 0; l < k && dense > 0; ++l) {
+    const T* row = b.data + b.rows[l] + b.columns[0];
+    const T* ahead = b.data + b.rows[lesser(l + 8, k - 1)] + b.columns[0];
+    for (int64_t p = 0; p < dense; ++p) {
+      __builtin_prefetch(ahead + (p * kWidth));
+      for (int j = 0; j < kWidth; j += kLanes<T>) {
+        store(panels + (p * panel_pitch) + (l * kWidth) + j, load(row + (p * kWidth) + j));
+      }
+    }
+  }
   for (int64_t j = dense * kWidth; j < n; j += kWidth) {
     gather<T>({b.data, b.rows, b.columns + j}, k, lesser(kWidth, n - j),
               panels + (j / kWidth * panel_pitch), kWidth);
@@ -135,7 +144,8 @@ class OuterProducts {
 
   explicit OuterProducts(const Product<T>& p) : p_(p) {
     for (int64_t l = 0; l < lesser(p.k, kPanelDepth); ++l) a_columns_[l] = l;
-    // A load that straddles a recent store stalls, so rows that overlap are taken far apart.
+    // A load that straddles a recent store stalls, so rows that overlap are taken far apart. That
+    // reorders the rows of `a` too, which is therefore always packed.
     const int64_t jump = p.overlap > 0 ? p.overlap : 1;
     for (int64_t first = 0, turn = 0; first < lesser(jump, p.m); ++first) {
       for (int64_t i = first; i < p.m; i += jump, ++turn) {
@@ -150,8 +160,8 @@ class OuterProducts {
     const bool row = p_.m == 1 && b_in_place_ && b_dense_ && c_dense_;
     const int64_t done = row ? multiply_row(p_, b_step_) : 0;
     const int64_t most = b_in_place_ && b_step_ > 8 * kWidth ? kLeastDepth : kPanelDepth;
-    const int64_t depth =
-        p_.k <= most ? most : ((p_.k - 1) / ((p_.k + most - 1) / most) / 16 * 16) + 16;
+    const int64_t layers = (p_.k + most - 1) / most;
+    const int64_t depth = (((p_.k + layers - 1) / layers) + 15) / 16 * 16;
     for (int64_t item = 0; item < p_.batch; ++item) {
       for (int64_t l = 0; l < p_.k; l += depth) {
         Panel<T> panel;
@@ -159,21 +169,15 @@ class OuterProducts {
         panel.a = read_a({p_.a.data + p_.a_batch[item], p_.a.rows, p_.a.columns + l}, panel.depth);
         for (int64_t j = done; j < p_.n; j += kWidth) {
           read_b({p_.b.data + p_.b_batch[item], p_.b.rows + l, p_.b.columns + j}, j, panel);
-          write_c({p_.c.data + p_.c_batch[item], c_rows_, p_.c.columns + j}, l, j, panel);
+          multiply_into({p_.c.data + p_.c_batch[item], c_rows_, p_.c.columns + j}, l, j, panel);
         }
       }
     }
   }
 
   OffsetMatrix<const T> read_a(OffsetMatrix<const T> a, int64_t depth) const {
-    if (gather_a_) {
-      gather(a, p_.m, depth, a_, kPackedPitch);
-    } else if (copy_a_) {
-      gather_rows<kLanes<T>>(a.data + a.columns[0], a.rows, p_.m, depth / kLanes<T>, a_,
-                             kPackedPitch, kLanes<T>);
-    } else {
-      return a;
-    }
+    if (!pack_a_) return a;
+    gather(a, p_.m, depth, a_, kPackedPitch);
     return {a_, a_rows_, a_columns_};
   }
 
@@ -186,14 +190,15 @@ class OuterProducts {
     }
     const bool several = b_dense_ && !b_in_place_;
     const int64_t turn = several ? j / kWidth % kPanels : 0;
-    if (turn == 0)
+    if (turn == 0) {
       pack(b, panel.depth, several ? lesser(kPanels * kWidth, p_.n - j) : width, b_, kPanelSize);
+    }
     panel.b = b_ + (turn * kPanelSize);
     panel.b_pitch = kWidth;
   }
 
-  /// A buffered panel of `c` is summed over every layer, and scattered after the last.
-  void write_c(OffsetMatrix<T> c, int64_t l, int64_t j, Panel<T>& panel) const {
+  /// Where `c` does not lie in whole vectors, a buffer sums the layers and is scattered at the end.
+  void multiply_into(OffsetMatrix<T> c, int64_t l, int64_t j, Panel<T>& panel) const {
     const int64_t width = lesser(kWidth, p_.n - j);
     const int64_t* second = c.columns + (width == kWidth ? kLanes<T> : 0);
     const bool direct =
@@ -204,8 +209,9 @@ class OuterProducts {
     panel.c_pitch = direct ? second[0] - c.columns[0] : kLanes<T>;
     panel.accumulate = l > 0 || (direct && p_.accumulate);
     (width > kLanes<T> ? multiply_panel<T, 2> : multiply_panel<T, 1>)(panel, 0, p_.m);
-    if (!direct && l + panel.depth == p_.k)
+    if (!direct && l + panel.depth == p_.k) {
       scatter<T>(panel.c, kWidth, p_.m, width, c, p_.accumulate, p_.overlap > 0);
+    }
   }
 
   const Product<T>& p_;
@@ -215,11 +221,8 @@ class OuterProducts {
   // Packing pays only for what is read several times, and would crowd into few cache sets.
   bool b_in_place_ =
       (p_.m <= kTileRows || b_step_ <= 2 * kWidth) && is_progression(p_.b.rows, p_.k, b_step_);
-  bool a_reused_ = p_.n >= 4 * kWidth && p_.m >= kLanes<T>;
-  bool gather_a_ =
-      p_.overlap > 0 || (a_reused_ && step(p_.a.rows, p_.m) == 1 && step(p_.a.columns, p_.k) > 64);
-  bool copy_a_ = a_reused_ && step(p_.a.rows, p_.m) % (4096 / sizeof(T)) == 0 &&
-                 p_.k % kLanes<T> == 0 && is_progression(p_.a.columns, p_.k);
+  bool pack_a_ = p_.overlap > 0 || (p_.n >= 4 * kWidth && p_.m >= kLanes<T> &&
+                                    step(p_.a.rows, p_.m) == 1 && step(p_.a.columns, p_.k) > 64);
 
   int64_t* a_columns_ = static_cast<int64_t*>(p_.scratch);
   int64_t* a_rows_ = a_columns_ + kPanelDepth;

@@ -67,8 +67,9 @@ inline void Axis::tabulate(int64_t first, int64_t count, int64_t* offsets) const
   }
   for (; count > 0; first = 0) {
     const int64_t length = std::min(count, size - first);
-    for (int64_t i = 0, at = base + (first * stride); i < length; ++i, at += stride)
+    for (int64_t i = 0, at = base + (first * stride); i < length; ++i, at += stride) {
       offsets[i] = at;
+    }
     offsets += length;
     count -= length;
     for (int d = outer_.size() - 1; d >= 0; index[d--] = 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <utility>
 
 #include "surefoot/backend/cpu/isa/product.h"
@@ -13,7 +14,7 @@
 namespace surefoot::cpu {
 namespace {
 
-/// Work is counted in multiply-adds, of which a core does about 2^25 in a millisecond.
+/// Work is counted in float32 multiply-adds, of which a core does about 2^25 in a millisecond.
 constexpr double kLeastTaskWork = 1 << 19;
 constexpr double kEfficientTaskWork = 1 << 22;
 constexpr double kMostTaskWork = 1 << 26;
@@ -21,10 +22,12 @@ constexpr double kMostTaskWork = 1 << 26;
 constexpr double kMoveWork = 8;
 /// So that a block of `a` stays in the second-level cache.
 constexpr int64_t kMostRows = 256;
+/// So that a task's tables of offsets stay there too.
+constexpr int64_t kMostDepth = 8192;
+/// More than there are ever slices, so that adding those up is not sliced in its turn.
+constexpr int64_t kLeastDepthToCut = 256;
 constexpr int64_t kMostDotRows = 24;
 constexpr int64_t kMostPackedElements = int64_t{1} << 22;
-
-enum class Method : uint8_t { Dots, Panels, SharedPanels };
 
 /// A range cut into nearly equal parts, each a multiple of `unit`.
 class Split {
@@ -56,6 +59,7 @@ bool shares_packing(int64_t batch, int64_t m, int64_t n, int64_t k) {
   return m >= 2 * kMostRows && batch == 1 && k >= 32 && k <= kMostPackedElements / (n + 32);
 }
 
+/// Returns `b` as it then lies in `memory`, with its columns rounded up to whole panels.
 template <class T>
 Matrices<const T> pack(const Matrices<const T>& b, const ProductKernels<T>& kernels,
                        Block& memory) {
@@ -86,38 +90,38 @@ Matrices<const T> pack(const Matrices<const T>& b, const ProductKernels<T>& kern
 /// Rough cycles to move a vector that lies along one axis of a matrix.
 double move_cost(const Axis& along, const Axis& across, int64_t lanes) {
   const auto all = static_cast<double>(lanes);
-  if (along.run() > 1)
-    return along.run() == along.size() ? 2 : 3 + (all / static_cast<double>(along.run()));
+  if (along.run() == along.size() || along.run() % lanes == 0) return 2;
+  if (along.run() > 1) return 2 + (all / static_cast<double>(along.run()));
   return across.run() >= lanes ? 4 : all;
 }
 
 /// Rough cycles for a product whose vectors run along `c_columns`.
-double product_cost(int64_t batch, const Axis& b_rows, const Axis& b_columns, const Axis& c_rows,
-                    const Axis& c_columns, int64_t lanes) {
+double product_cost(int64_t batch, const Axis& a_columns, const Axis& b_rows, const Axis& b_columns,
+                    const Axis& c_rows, const Axis& c_columns, int64_t lanes) {
   const auto m = static_cast<double>(c_rows.size());
   const auto k = static_cast<double>(b_rows.size());
   const bool shared = shares_packing(batch, c_rows.size(), c_columns.size(), b_rows.size());
-  const double packings = shared ? 1 : std::max(1.0, m / kMostRows);
-  return static_cast<double>(ceil_div(c_columns.size(), lanes)) *
-         ((m * k / 2) + (k * packings * move_cost(b_columns, b_rows, lanes)) +
-          (m * move_cost(c_columns, c_rows, lanes)));
+  const double a = m * k / static_cast<double>(lanes) * (a_columns.inner().stride > lanes ? 4 : 1);
+  const double b =
+      k * move_cost(b_columns, b_rows, lanes) * (shared ? 1 : std::max(1.0, m / kMostRows));
+  const double c = 2 * m * move_cost(c_columns, c_rows, lanes);
+  return a + (static_cast<double>(ceil_div(c_columns.size(), lanes)) * ((m * k / 2) + b + c));
 }
 
+/// Divides a product into tasks, each a block of the batch, rows, columns and depth, and runs them.
 template <class T>
 class Contraction {
  public:
   Contraction(const Matrices<const T>& a, const Matrices<const T>& b, const Matrices<T>& c,
-              Overlap overlap, const ProductKernels<T>& kernels, Method method)
+              Overlap overlap, const ProductKernels<T>& kernels, bool by_dots)
       : a_(a),
         b_(b),
         overlap_(overlap),
         kernels_(kernels),
-        method_(method),
+        by_dots_(by_dots),
         batch_(c.batch.size(), 1, 1024),
         rows_(c.rows.size(),
-              overlap && overlap.row_group <= kMostRows ? overlap.row_group
-                                                        : std::max<int64_t>(kernels.lanes, 8),
-              kMostRows),
+              whole_groups() ? overlap.row_group : std::max<int64_t>(kernels.lanes, 8), kMostRows),
         columns_(c.columns.size(), kernels.tile_columns, rows_.size() > 32 ? 512 : 2048),
         depth_(a.columns.size(), 64, INT64_MAX) {
     divide();
@@ -135,12 +139,15 @@ class Contraction {
   }
 
  private:
+  bool whole_groups() const { return overlap_ && overlap_.row_group <= kMostRows; }
+
   /// Multiply-adds, and their worth of memory traffic, in one task.
   double task_work() const {
     const auto m = static_cast<double>(rows_.size());
     const auto n = static_cast<double>(columns_.size());
     const auto k = static_cast<double>(depth_.size());
-    return static_cast<double>(batch_.size()) *
+    const double dearness = std::is_integral_v<T> ? 8 : sizeof(T) / 4;
+    return dearness * static_cast<double>(batch_.size()) *
            ((m * n * k) + (kMoveWork * ((m * k) + (k * n) + (m * n))) + 1024);
   }
   int64_t tasks() const {
@@ -150,9 +157,9 @@ class Contraction {
   /// Smaller tasks repeat more packing, so there are many only when each is still efficient.
   void divide() {
     const double work = task_work() * static_cast<double>(tasks());
-    const double wanted =
-        std::max(std::min(work / kLeastTaskWork, 4.0), std::min(work / kEfficientTaskWork, 64.0)) *
-        (overlap_ && work > 2 * kLeastTaskWork ? 2 : 1);
+    double wanted =
+        std::max(std::min(work / kLeastTaskWork, 4.0), std::min(work / kEfficientTaskWork, 64.0));
+    if (overlap_ && wanted > 2) wanted *= 2;  // only every other one runs at a time
     while (static_cast<double>(tasks()) * 1.5 <= wanted ||
            (task_work() > kMostTaskWork && batch_.divisible())) {
       Split* cheapest = cheapest_to_halve();
@@ -162,23 +169,22 @@ class Contraction {
     // What is still too deep for one task is done in rounds.
     slices_ = depth_.parts();
     while (depth_.divisible() &&
-           (task_work() > 2 * kMostTaskWork || (method_ != Method::Dots && depth_.size() > 8192)))
+           (task_work() > kMostTaskWork || (!by_dots_ && depth_.size() > kMostDepth))) {
       depth_.halve();
+    }
   }
 
   Split* cheapest_to_halve() {
     if (batch_.divisible()) return &batch_;
-    // Cutting the rows repeats the packing of `b`, and cutting the columns the reading of `a`.
-    const bool dear_b = method_ == Method::Dots ||
-                        (method_ == Method::Panels && b_.columns.run() < b_.columns.size());
-    const int64_t m =
-        rows_.divisible() ? rows_.size() * (method_ == Method::SharedPanels ? 2 : 1) : 0;
-    const int64_t n = columns_.divisible() ? columns_.size() * (dear_b ? 4 : 1) : 0;
+    // Cutting the rows repeats the packing of `b`, and cutting the columns only the reading of `a`.
+    const bool packed = b_.rows.inner().stride == kernels_.tile_columns;
+    const bool dense = b_.columns.run() == b_.columns.size();
+    const int64_t m = rows_.divisible() ? rows_.size() * (packed ? 8 : dense ? 2 : 1) : 0;
+    const int64_t n = columns_.divisible() ? columns_.size() * 4 : 0;
     // With few rows the cost is in streaming `b`, whose rows are best left whole.
-    const bool streams = rows_.size() <= kernels_.tile_rows && method_ != Method::Dots;
-    const int64_t k = overlap_ || depth_.size() < 256 ? 0
-                      : streams                       ? depth_.size() * 8
-                                                      : depth_.size() / 8;
+    const bool streams = rows_.size() <= kernels_.tile_rows && !by_dots_;
+    const int64_t depth = overlap_ || depth_.size() < kLeastDepthToCut ? 0 : depth_.size();
+    const int64_t k = streams ? depth * 16 : depth / 4;
     if (k > std::max(m, n)) return &depth_;
     if (m > n) return &rows_;
     return n > 0 ? &columns_ : nullptr;
@@ -191,7 +197,7 @@ class Contraction {
       return reach == 0 ? 1 : std::min(split.parts(), ceil_div(reach, split.size()) + 1);
     };
     const int64_t row_spacing =
-        spacing(rows_, overlap_.row_group > kMostRows ? overlap_.row_group : 0);
+        overlap_ && !whole_groups() ? spacing(rows_, overlap_.row_group) : 1;
     const int64_t column_spacing = spacing(columns_, overlap_.column_reach);
     for (int64_t layer = 0; layer < depth_.parts(); layer += slices_) {
       for (int64_t turn = 0; turn < row_spacing * column_spacing; ++turn) {
@@ -217,7 +223,7 @@ class Contraction {
     const int64_t m = rows_.size_of(i);
     const int64_t n = columns_.size_of(j);
     const int64_t k = depth_.size_of(l);
-    const bool by_dots = method_ == Method::Dots && k >= kernels_.lanes;
+    const bool by_dots = by_dots_ && k >= kernels_.lanes;
     const int64_t tabulated = by_dots ? 1 : k;
     const int64_t bytes = by_dots ? 0 : kernels_.scratch_bytes(m, n, k);
     const Block scratch =
@@ -227,6 +233,8 @@ class Contraction {
       axis.tabulate(first, count, next);
       return std::exchange(next, next + count);
     };
+    // Rows of different groups never overlap. With few groups, settle for different kernel rows.
+    const int64_t apart = m >= 4 * overlap_.row_group ? overlap_.row_group : c.rows.inner().size;
     item *= batch_.size();
     i *= rows_.size();
     j *= columns_.size();
@@ -244,9 +252,7 @@ class Contraction {
          .b_batch = table(b_.batch, item, batch),
          .c_batch = table(c.batch, item, batch),
          .accumulate = accumulate,
-         .overlap = !overlap_                     ? 0
-                    : m >= 4 * overlap_.row_group ? overlap_.row_group
-                                                  : c.rows.inner().size,
+         .overlap = overlap_ ? apart : 0,
          .scratch = scratch.data()});
   }
 
@@ -254,7 +260,7 @@ class Contraction {
   const Matrices<const T>& b_;
   Overlap overlap_;
   const ProductKernels<T>& kernels_;
-  Method method_;
+  bool by_dots_;
   Split batch_;
   Split rows_;
   Split columns_;
@@ -274,20 +280,19 @@ void contract(const Matrices<const T>& a, const Matrices<const T>& b, const Matr
   // Summing the lanes of a dot product costs as much as a few vectors' worth of depth.
   const bool by_dots = !overlap && a.columns.run() == k && b.rows.run() == k &&
                        std::min(m, n) <= kMostDotRows && k >= kernels.lanes * std::min(m, n);
-  const bool transpose = by_dots ? n < m
-                                 : !overlap && product_cost(c.batch.size(), a.columns, a.rows,
-                                                            c.columns, c.rows, kernels.lanes) <
-                                                   product_cost(c.batch.size(), b.rows, b.columns,
-                                                                c.rows, c.columns, kernels.lanes);
+  // The transposed product is the same work with the vectors along the other axis.
+  const bool transpose =
+      by_dots ? n < m
+              : !overlap && product_cost(c.batch.size(), b.rows, a.columns, a.rows, c.columns,
+                                         c.rows, kernels.lanes) <
+                                product_cost(c.batch.size(), a.columns, b.rows, b.columns, c.rows,
+                                             c.columns, kernels.lanes);
   const auto run = [&](const auto& left, const auto& right, const Matrices<T>& result) {
-    if (by_dots || !shares_packing(c.batch.size(), result.rows.size(), result.columns.size(), k)) {
-      return Contraction<T>(left, right, result, overlap, kernels,
-                            by_dots ? Method::Dots : Method::Panels)
-          .run(result, accumulate);
-    }
+    const bool shared =
+        !by_dots && shares_packing(c.batch.size(), result.rows.size(), result.columns.size(), k);
     Block memory;
-    Contraction<T>(left, pack(right, kernels, memory), result, overlap, kernels,
-                   Method::SharedPanels)
+    Contraction<T>(left, shared ? pack(right, kernels, memory) : right, result, overlap, kernels,
+                   by_dots)
         .run(result, accumulate);
   };
   transpose ? run(b.transposed(), a.transposed(), c.transposed()) : run(a, b, c);

@@ -15,7 +15,6 @@ struct Matrices {
   Axis columns;
 
   Matrices transposed() const { return {data, batch, columns, rows}; }
-  Matrices<const T> read_only() const { return {data, batch, rows, columns}; }
 };
 
 /// Where elements of a result share addresses, as overlapping windows do. Rows in different groups

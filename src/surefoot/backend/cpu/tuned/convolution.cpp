@@ -127,7 +127,9 @@ class Convolution {
       const int64_t count = std::min(images_, p_.batch - n);
       const int64_t input = n * input_.image;
       const int64_t output = n * p_.out_channels * positions_;
-      if (n == 0 || p_.pass == Pass::InputGradient) clear(staged, staged_count_);
+      // Windows that overlap add up their gradients. In the other passes the padding stays zero.
+      const bool adds = p_.pass == Pass::InputGradient && taps_ > 1;
+      if (p_.pass == Pass::InputGradient ? adds : n == 0) clear(staged, staged_count_);
       switch (p_.pass) {
         case Pass::Forward:
           contract(weights(second), windows(stage(first + input, staged, count), count),
@@ -140,8 +142,7 @@ class Convolution {
           break;
         case Pass::InputGradient:
           contract(weights(second).transposed(), outputs(first + output, count),
-                   windows(staged != nullptr ? staged : result, count), staged != nullptr,
-                   {taps_, reach_});
+                   windows(staged != nullptr ? staged : result, count), adds, {taps_, reach_});
           if (staged != nullptr) unstage(staged, result + input, count);
           break;
       }

@@ -85,8 +85,9 @@ void run(const ConvolutionProblem& p, const Geometry& g) {
 
 bool try_depthwise_convolution(const ConvolutionProblem& p) {
   if (p.dtype != DType::Float32 || p.groups != p.in_channels || p.groups != p.out_channels ||
-      p.groups < 3)
+      p.groups < 3) {
     return false;
+  }
   Geometry g;
   for (int d = 2; d >= 0; --d) {
     const WindowAxis& w = p.window[d];

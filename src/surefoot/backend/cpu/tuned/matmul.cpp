@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "surefoot/backend/cpu/tuned/contraction.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/core/error.h"
@@ -12,8 +14,9 @@ void multiply(const MatmulProblem& p) {
                              {},
                              {{rows, operand.row_stride}},
                              {{columns, operand.column_stride}}};
-    for (int d = 0; d < p.batch.rank(); ++d)
+    for (int d = 0; d < p.batch.rank(); ++d) {
       result.batch.nest({p.batch[d], operand.batch_strides[d]});
+    }
     return result;
   };
   Matrices<const T> a = matrices(p.a, p.m, p.k);

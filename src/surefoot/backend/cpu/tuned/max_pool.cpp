@@ -36,7 +36,8 @@ class MaxPool {
   void run() const {
     const int64_t outputs = extent_[0] * extent_[1] * extent_[2];
     // Small planes are taken many at a time, to share a band's set-up.
-    const int64_t planes = PoolingBand::kPlanes * std::max<int64_t>(kBandTaps / taps_ / outputs, 1);
+    const int64_t groups = std::max<int64_t>(kBandTaps / taps_ / outputs, 1);
+    const int64_t planes = taps_ > kMostSpan ? 1 : groups * PoolingBand::kPlanes;
     parallel_for(ceil_div(p_.planes, planes) * bands_, 1, [&](int64_t task, int64_t) {
       const int64_t plane = task / bands_ * planes;
       pool(plane, std::min(planes, p_.planes - plane), task % bands_);
@@ -81,8 +82,8 @@ class MaxPool {
     band.indices = p_.indices == nullptr ? nullptr : p_.indices + output;
 
     const int64_t outputs = band.size[0] * band.size[1] * band.size[2];
-    const bool side_by_side = planes > 1 && input_plane_ <= INT32_MAX && band.span <= kMostSpan &&
-                              band.span <= 8 * outputs * taps_;
+    const bool side_by_side =
+        input_plane_ <= INT32_MAX && band.span <= kMostSpan && band.span <= 8 * outputs * taps_;
     const int64_t floats = side_by_side ? PoolingBand::kPlanes * (band.span + (2 * outputs)) : 0;
     const Block scratch = host_allocator().allocate(floats * int64_t{sizeof(float)});
     band.scratch = scratch.data<float>();

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
-#include "surefoot/backend/cpu/tuned/axis.h"
 #include "surefoot/backend/problems.h"
 #include "surefoot/core/checked.h"
 
