@@ -1,0 +1,78 @@
+"""Argument checks for the Python layer, worded like those of the core."""
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from surefoot import errors
+
+_T = TypeVar("_T")
+
+
+def wrong_type(call: str, name: str, allowed: str, value: object) -> Exception:
+    """Return the error for an argument that should have been `allowed`."""
+    return errors.TypeError(f"{call}: {name} must be {allowed}, got {type(value).__name__}")
+
+
+def instance(call: str, name: str, value: object, kind: type[_T]) -> _T:
+    """Return `value`, which must be a `kind`."""
+    if not isinstance(value, kind):
+        raise wrong_type(call, name, f"a {kind.__name__}", value)
+    return value
+
+
+def integer(call: str, name: str, value: Any, minimum: int | None = None) -> int:
+    """Return `value` as an int of at least `minimum`."""
+    try:
+        result = operator.index(value)
+    except TypeError:
+        raise wrong_type(call, name, "an int", value) from None
+    if minimum is not None and result < minimum:
+        raise errors.ValueError(f"{call}: {name} must be at least {minimum}, got {result}")
+    return result
+
+
+def position(call: str, name: str, value: Any, length: int) -> int:
+    """Return the place in a sequence that `value` names, counting from the end if negative."""
+    index = integer(call, name, value)
+    if not -length <= index < length:
+        raise errors.IndexError(f"{call}: {name} must be in [{-length}, {length}), got {index}")
+    return index % length
+
+
+def number(call: str, name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    """Return `value`, a number or a one-element tensor, as a finite float in [low, high]."""
+    if type(value) is float:
+        result = value
+    elif hasattr(value, "__float__") and math.prod(getattr(value, "shape", ())) == 1:
+        result = float(value)
+    else:
+        raise wrong_type(call, name, "a number", value)
+    if not (low <= result <= high and math.isfinite(result)):
+        allowed = "finite" if low == -math.inf else f"finite and at least {low}"
+        allowed = allowed if high == math.inf else f"in [{low}, {high}]"
+        raise errors.ValueError(f"{call}: {name} must be {allowed}, got {result}")
+    return result
+
+
+def sizes(call: str, name: str, value: Any, count: int, minimum: int) -> tuple[int, ...]:
+    """Return `count` ints of at least `minimum`, from one that serves for all or from one each."""
+    items = tuple(value) if isinstance(value, (tuple, list)) else (value,)
+    if len(items) not in (1, count):
+        raise errors.ValueError(f"{call}: {name} must be an int or {count} ints, got {value}")
+    result = tuple(integer(call, name, item) for item in items)
+    if min(result) < minimum:
+        raise errors.ValueError(
+            f"{call}: {name} must be at least {minimum} in each dimension, got {value}"
+        )
+    return result * (count // len(result))
+
+
+def choice(call: str, name: str, value: _T, allowed: Iterable[object]) -> _T:
+    """Return `value`, which must be one of `allowed`."""
+    options = list(allowed)
+    if value not in options:
+        listed = ", ".join(map(repr, options))
+        raise errors.ValueError(f"{call}: {name} must be one of {listed}, got {value!r}")
+    return value

@@ -1,0 +1,84 @@
+"""What `python -m surefoot --doctor` prints: the build, the limits and a self-check."""
+
+import platform
+from collections.abc import Callable
+
+import surefoot as sf
+from surefoot import _C, errors, nn
+from surefoot.nn import functional as F
+
+
+def _arithmetic() -> bool:
+    values = sf.arange(100_000, dtype=sf.float64)
+    return bool((values * 2 + 1).sum().item() == 100_000**2)
+
+
+def _matrix_product() -> bool:
+    column = sf.arange(96, dtype=sf.float32).reshape(96, 1)
+    product = (column * sf.ones(96, 80)) @ sf.ones(80, 50)
+    return bool(product.tolist() == [[80.0 * row] * 50 for row in range(96)])
+
+
+def _convolution() -> bool:
+    weight = nn.Parameter(sf.ones(8, 4, 3, 3))
+    total = F.conv2d(sf.ones(2, 4, 12, 12), weight).mean()
+    total.backward()
+    if weight.grad is None:
+        return False
+    return bool(abs(total.item() - 36) < 1e-2 and (weight.grad - 1 / 8).abs().max().item() < 1e-3)
+
+
+def _training() -> bool:
+    inputs = sf.tensor([[-1.0], [0.0], [1.0]])
+    model = nn.Linear(1, 1)
+    optimizer = sf.optim.SGD(model.parameters(), lr=0.4)
+    for _ in range(30):
+        optimizer.zero_grad()
+        F.mse_loss(model(inputs), 3 * inputs - 2).backward()
+        optimizer.step()
+    return bool(abs(model(sf.tensor([[2.0]])).item() - 4) < 1e-3)
+
+
+def _refusal() -> bool:
+    try:
+        F.cross_entropy(sf.zeros(1, 3), sf.tensor([7]))
+    except errors.IndexError:
+        return _arithmetic()
+    return False
+
+
+_CHECKS: dict[str, Callable[[], bool]] = {
+    "arithmetic": _arithmetic,
+    "matrix product": _matrix_product,
+    "convolution": _convolution,
+    "training": _training,
+    "refusing a bad index": _refusal,
+}
+
+
+def doctor() -> int:
+    """Print the report, and return the exit status."""
+    build = _C._build_info()
+    facts = {
+        "version": build["version"],
+        "commit": build["commit"],
+        "build type": build["build_type"],
+        "compiler": build["compiler"],
+        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "instruction set": build["isa"],
+        "threads": sf.get_num_threads(),
+        "fusion": "on" if sf.get_fusion() else "off",
+        "memory limit": f"{sf.memory.limit() / 2**20:.0f} MiB",
+    }
+    for name, value in facts.items():
+        print(f"{name + ':':17}{value}", flush=True)
+
+    failures = []
+    for name, check in _CHECKS.items():
+        try:
+            if not check():
+                failures.append(f"{name}: wrong result")
+        except Exception as error:
+            failures.append(f"{name}: {type(error).__name__}: {error}")
+    print(f"{'self-check:':17}{'FAILED' if failures else 'ok'}", *failures, sep="\n  ")
+    return 1 if failures else 0

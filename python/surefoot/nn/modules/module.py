@@ -1,0 +1,580 @@
+"""The base class of layers and models."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import surefoot as sf
+from surefoot import Tensor, _checks, errors
+from surefoot._gradients import clear_gradients
+from surefoot.nn.modules import _loading
+from surefoot.nn.modules._hooked_call import call_with_hooks
+from surefoot.nn.modules._registry import Registry
+from surefoot.nn.parameter import Parameter
+from surefoot.utils.hooks import RemovableHandle, _add_hook
+
+if TYPE_CHECKING:
+    import builtins
+
+    from typing_extensions import Self
+
+__all__ = ["Module"]
+
+_Hook = Callable[..., Any]
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
+_HOOK_TABLES = (
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+    "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+    "_backward_pre_hooks",
+    "_backward_hooks",
+    "_state_dict_pre_hooks",
+    "_state_dict_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
+
+
+def _missing_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
+    """Compute the module's output. Subclasses define this; users call the module itself."""
+    raise errors.NotImplementedError(f"{self._get_name()}: the module has no forward method")
+
+
+class Module:
+    """A layer or model: subclass it, assign parameters and modules to it, and define `forward`."""
+
+    training: bool
+    _parameters: dict[str, Parameter | None]
+    _buffers: dict[str, Tensor | None]
+    _modules: dict[str, Module | None]
+    _non_persistent_buffers_set: set[str]
+
+    _version = 1
+    # Entries that checkpoints of an earlier `_version` may lack.
+    _saved_since_version: ClassVar[Mapping[str, int]] = {}
+    # Attributes that the default `extra_repr` shows as name=value.
+    _shown: ClassVar[tuple[str, ...]] = ()
+
+    forward: Callable[..., Any] = _missing_forward
+
+    def __init__(self) -> None:
+        attributes = self.__dict__
+        attributes["training"] = True
+        attributes["_non_persistent_buffers_set"] = set()
+        for name in _REGISTRIES:
+            self._replace_registry(name, {})
+        for name in _HOOK_TABLES:
+            attributes[name] = OrderedDict()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            self._forward_hooks
+            or self._forward_pre_hooks
+            or self._backward_hooks
+            or self._backward_pre_hooks
+        ):
+            return call_with_hooks(self, args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    # Members
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter. None keeps the name but is left out of `parameters` and `state_dict`."""
+        self._register("register_parameter", "_parameters", name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is not trained; it is in `state_dict` if it is `persistent`."""
+        self._register("register_buffer", "_buffers", name, tensor, Tensor)
+        if persistent:
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            self._non_persistent_buffers_set.add(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child module."""
+        self._register("add_module", "_modules", name, module, Module)
+
+    register_module = add_module
+
+    def _register(
+        self, call: str, registry: str, name: str, value: object, kind: builtins.type[object]
+    ) -> None:
+        self._require_initialised()
+        call = f"{self._get_name()}.{call}"
+        _checks.instance(call, "name", name, str)
+        if not name or "." in name:
+            raise errors.KeyError(f"{call}: name must be non-empty and have no dot, got {name!r}")
+        if name not in self.__dict__[registry] and hasattr(self, name):
+            raise errors.KeyError(f"{call}: name must be new, but attribute {name!r} exists")
+        if value is not None:
+            _checks.instance(call, name, value, kind)
+        self.__dict__[registry][name] = value
+
+    def _require_initialised(self) -> None:
+        if "_modules" not in self.__dict__:
+            raise AttributeError(f"{self._get_name()}: __init__ must call super().__init__() first")
+
+    def _replace_registry(self, name: str, entries: Mapping[str, Any]) -> None:
+        entries = dict(entries)
+        for member in self.__dict__.get(name, ()):
+            self.__dict__.pop(member, None)
+        self.__dict__[name] = Registry(self, entries)
+
+    def _registry_of(self, name: str) -> str | None:
+        for registry in _REGISTRIES:
+            if name in self.__dict__.get(registry, ()):
+                return registry
+        return None
+
+    def __getattr__(self, name: str) -> Any:
+        if registry := self._registry_of(name):
+            return self.__dict__[registry][name]
+        if name in _REGISTRIES or name in _HOOK_TABLES:
+            self._require_initialised()
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        current = self._registry_of(name)
+        if isinstance(value, Parameter):
+            self._require_initialised()
+            if current != "_parameters" and name in self.__dict__:
+                delattr(self, name)
+            self.register_parameter(name, value)
+        elif isinstance(value, Module) and current != "_parameters":
+            self._require_initialised()
+            if current == "_buffers":
+                delattr(self, name)
+            self._modules[name] = value
+        elif current is not None:
+            kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[current]
+            if value is not None and not isinstance(value, kind):
+                raise _checks.wrong_type(
+                    self._get_name(), name, f"a {kind.__name__} or None", value
+                )
+            self.__dict__[current][name] = value
+        else:
+            if name in _REGISTRIES:
+                self._replace_registry(name, value)
+            else:
+                super().__setattr__(name, value)
+            return
+        # A module that took over another's `__dict__` does not own its registries.
+        self.__dict__[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        if registry := self._registry_of(name):
+            del self.__dict__[registry][name]
+            self.__dict__.pop(name, None)
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            super().__delattr__(name)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not name[:1].isdigit()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: dict(value) if name in _REGISTRIES else value
+            for name, value in self.__dict__.items()
+            if self._registry_of(name) is None
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Module.__init__(self)
+        self.__dict__.update(state)
+        for name in _REGISTRIES:
+            self._replace_registry(name, self.__dict__[name])
+
+    # Looking up and iterating
+
+    def get_submodule(self, target: str) -> Module:
+        """Return the module at a dotted path; the empty path is this module."""
+        return self._find("get_submodule", target, Module) if target else self  # type: ignore[no-any-return]
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at a dotted path, where there must already be one if `strict`."""
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict:
+            self._find("set_submodule", target, Module)
+        parent.add_module(name, _checks.instance("set_submodule", "module", module, Module))
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter at a dotted path."""
+        parameter: Parameter = self._find("get_parameter", target, Parameter)
+        return parameter
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer at a dotted path."""
+        path, _, name = target.rpartition(".")
+        buffer = self.get_submodule(path)._buffers.get(name)
+        if buffer is None:
+            raise AttributeError(f"{self._get_name()}.get_buffer: there is no buffer {target!r}")
+        return buffer
+
+    def _find(self, call: str, target: str, kind: builtins.type[object]) -> Any:
+        found: object = self
+        for name in target.split("."):
+            found = getattr(found, name, None)
+        if not isinstance(found, kind):
+            raise AttributeError(
+                f"{self._get_name()}.{call}: there is no {kind.__name__} {target!r}"
+            )
+        return found
+
+    def named_modules(
+        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        """Yield this module and all below it with their paths, parents first, skipping `memo`."""
+        seen = set() if memo is None else memo
+        if self in seen:
+            return
+        if remove_duplicate:
+            seen.add(self)
+        yield prefix, self
+        for name, child in self._modules.items():
+            if child is not None:
+                yield from child.named_modules(seen, _join(prefix, name), remove_duplicate)
+
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        """Yield this module and all below it."""
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """Yield each direct child once, with its name."""
+        seen = set()
+        for name, child in self._modules.items():
+            if child is not None and id(child) not in seen:
+                seen.add(id(child))
+                yield name, child
+
+    def children(self) -> Iterator[Module]:
+        """Yield each direct child once."""
+        return (child for _, child in self.named_children())
+
+    def _named_tensors(
+        self, registry: str, prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        for path, owner in owners:
+            for name, tensor in owner.__dict__[registry].items():
+                if tensor is not None and id(tensor) not in seen:
+                    if remove_duplicate:
+                        seen.add(id(tensor))
+                    yield _join(path, name), tensor
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Yield the parameters with their paths."""
+        return self._named_tensors("_parameters", prefix, recurse, remove_duplicate)
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """Yield each parameter once, even if several modules share it."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """Yield the buffers with their paths."""
+        return self._named_tensors("_buffers", prefix, recurse, remove_duplicate)
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Yield each buffer once."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on every module, children before their parent."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    # Training
+
+    def train(self, mode: bool = True) -> Self:
+        """Put this module and all below it in training mode, or in evaluation mode."""
+        if not isinstance(mode, bool):
+            raise errors.ValueError(f"{self._get_name()}.train: mode must be a bool, got {mode!r}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """Put this module and all below it in evaluation mode."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Thaw or freeze every parameter."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradient of every parameter, or fill it with zeros."""
+        clear_gradients(self.parameters(), set_to_none)
+
+    # Hooks
+
+    def register_forward_pre_hook(
+        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args[, kwargs])` before `forward`; it may return new arguments."""
+        flag = (self._forward_pre_hooks_with_kwargs, with_kwargs)
+        return _add_hook("register_forward_pre_hook", self._forward_pre_hooks, hook, prepend, flag)
+
+    def register_forward_hook(
+        self,
+        hook: _Hook,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args[, kwargs], output)` after `forward`; it may return a new output.
+
+        With `always_call` it also runs when the call raises.
+        """
+        flags = (
+            (self._forward_hooks_with_kwargs, with_kwargs),
+            (self._forward_hooks_always_called, always_call),
+        )
+        return _add_hook("register_forward_hook", self._forward_hooks, hook, prepend, *flags)
+
+    def register_full_backward_pre_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` in the backward pass; it may return new gradients."""
+        return _add_hook("register_full_backward_pre_hook", self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)`; it may return a new `grad_input`."""
+        return _add_hook("register_full_backward_hook", self._backward_hooks, hook, prepend)
+
+    def register_backward_hook(self, hook: _Hook) -> RemovableHandle:
+        """The older name of `register_full_backward_hook`."""
+        return self.register_full_backward_hook(hook)
+
+    def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, prefix, keep_vars)` before the module's state is collected."""
+        return _add_hook("register_state_dict_pre_hook", self._state_dict_pre_hooks, hook)
+
+    def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the state."""
+        return _add_hook("register_state_dict_post_hook", self._state_dict_hooks, hook)
+
+    def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook` with the module and the arguments of `_load_from_state_dict`."""
+        hooks = self._load_state_dict_pre_hooks
+        return _add_hook("register_load_state_dict_pre_hook", hooks, hook)
+
+    def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, incompatible_keys)` after loading; it may edit the lists of keys."""
+        hooks = self._load_state_dict_post_hooks
+        return _add_hook("register_load_state_dict_post_hook", hooks, hook)
+
+    # State
+
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """Return the parameters and persistent buffers by path. They share the module's memory."""
+        if destination is None:
+            destination = OrderedDict()
+            destination._metadata = OrderedDict()
+        metadata = {"version": self._version}
+        if hasattr(destination, "_metadata"):
+            destination._metadata[prefix[:-1]] = metadata
+        for hook in list(self._state_dict_pre_hooks.values()):
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(
+                    destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
+                )
+        for hook in list(self._state_dict_hooks.values()):
+            hook(self, destination, prefix, metadata)
+        state: dict[str, Any] = destination
+        return state
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> _loading.IncompatibleKeys:
+        """Copy in the values of `state_dict`, or with `assign` adopt its tensors.
+
+        Shapes must match, and so must the keys if `strict`. A refused load changes no tensor.
+        """
+        call = f"{self._get_name()}.load_state_dict"
+        if not isinstance(state_dict, Mapping):
+            raise _checks.wrong_type(call, "state_dict", "a mapping", state_dict)
+        for key in state_dict:
+            _checks.instance(call, "each key", key, str)
+        return _loading.load(self, state_dict, strict, assign)
+
+    def get_extra_state(self) -> Any:
+        """Override this and `set_extra_state` to keep any object in the state dict."""
+        raise errors.NotImplementedError(f"{self._get_name()}: the module has no extra state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Take back what `get_extra_state` returned."""
+        raise errors.NotImplementedError(f"{self._get_name()}: the module has no extra state")
+
+    def _saved_tensors(self) -> dict[str, Tensor]:
+        return {
+            name: tensor
+            for name, tensor in (*self._parameters.items(), *self._buffers.items())
+            if tensor is not None and name not in self._non_persistent_buffers_set
+        }
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        for name, tensor in self._saved_tensors().items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if self._overrides("get_extra_state"):
+            destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        keys = _loading.IncompatibleKeys(missing_keys, unexpected_keys)
+        for hook in list(self._load_state_dict_pre_hooks.values()):
+            hook(self, state_dict, prefix, local_metadata, strict, *keys, error_msgs)
+        if not strict:
+            keys = _loading.IncompatibleKeys([], [])
+        _loading.load_own_entries(self, state_dict, prefix, local_metadata, keys, error_msgs)
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Module, method)
+
+    def _customises_loading(self) -> bool:
+        return (
+            bool(self._load_state_dict_pre_hooks or self._load_state_dict_post_hooks)
+            or self._overrides("_load_from_state_dict")
+            or self._overrides("set_extra_state")
+        )
+
+    # Printing
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def extra_repr(self) -> str:
+        """Return the settings that `repr` shows between the parentheses."""
+        return ", ".join(f"{name}={getattr(self, name)}" for name in self._shown)
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr(), self._child_lines()
+        if not children and "\n" not in settings:
+            return f"{self._get_name()}({settings})"
+        body = "\n".join([settings, *children] if settings else children).replace("\n", "\n  ")
+        return f"{self._get_name()}(\n  {body}\n)"
+
+    # Conversion. Last, because `float` and `type` hide the built-ins in the class body.
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Replace each tensor's contents by `fn` of it; parameters keep their identity."""
+        if recurse:
+            for child in self.children():
+                child._apply(fn)
+        with sf.no_grad():
+            for parameter in self._parameters.values():
+                if parameter is not None and (converted := fn(parameter)) is not parameter:
+                    gradient = None if parameter.grad is None else fn(parameter.grad)
+                    parameter.grad = None
+                    parameter.data = converted
+                    parameter.grad = gradient
+        for name, buffer in self._buffers.items():
+            if buffer is not None:
+                self._buffers[name] = fn(buffer)
+        return self
+
+    def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Self:
+        """Move and cast the parameters and buffers in place, taking the arguments of `Tensor.to`.
+
+        Integer tensors keep their dtype, and `memory_format` applies to those of 4 or 5 dimensions.
+        """
+        # Only a dtype that was asked for can make these two agree.
+        first, second = (
+            sf.empty(0, dtype=dtype).to(*args, **kwargs) for dtype in (sf.float32, sf.float64)
+        )
+        casts = first.dtype == second.dtype
+        if casts and not _is_inexact(first):
+            raise errors.TypeError(
+                f"{self._get_name()}.to: dtype must be floating point or complex, got {first.dtype}"
+            )
+
+        def convert(tensor: Tensor) -> Tensor:
+            if casts and not _is_inexact(tensor):
+                return tensor.to(first.device) if moves else tensor
+            if memory_format is not None and tensor.dim() in (4, 5):
+                return tensor.to(*args, memory_format=memory_format, **kwargs)
+            return tensor.to(*args, **kwargs)
+
+        targets = (*args[:1], kwargs.get("device"), kwargs.get("tensor"))
+        moves = any(target is not None and not isinstance(target, sf.dtype) for target in targets)
+        return self._apply(convert)
+
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        """Give the parameters and buffers new, uninitialised memory on `device`."""
+        return self._apply(lambda tensor: sf.empty_like(tensor, device=device), recurse)
+
+    def cpu(self) -> Self:
+        """Move the parameters and buffers to the CPU."""
+        return self._apply(lambda tensor: tensor.cpu())
+
+    def cuda(self, device: Any = None) -> Self:
+        """Move the parameters and buffers to a GPU."""
+        return self._apply(lambda tensor: tensor.cuda(device))
+
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to memory that child processes share."""
+        return self._apply(lambda tensor: tensor.share_memory_())
+
+    def _cast_floats(self, dtype: sf.dtype) -> Self:
+        return self._apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
+
+    def half(self) -> Self:
+        """Cast the floating-point parameters and buffers to float16."""
+        return self._cast_floats(sf.float16)
+
+    def bfloat16(self) -> Self:
+        """Cast the floating-point parameters and buffers to bfloat16."""
+        return self._cast_floats(sf.bfloat16)
+
+    def float(self) -> Self:
+        """Cast the floating-point parameters and buffers to float32."""
+        return self._cast_floats(sf.float32)
+
+    def double(self) -> Self:
+        """Cast the floating-point parameters and buffers to float64."""
+        return self._cast_floats(sf.float64)
+
+    def type(self, dst_type: Any) -> Self:
+        """Cast every parameter and buffer, integer ones too."""
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
+
+def _join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def _is_inexact(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
