@@ -193,7 +193,7 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """Return the module at a dotted path; the empty path is this module."""
-        return self._find("get_submodule", target, Module) if target else self  # type: ignore[no-any-return]
+        return self._find("get_submodule", target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put `module` at a dotted path, where there must already be one if `strict`."""

@@ -160,7 +160,7 @@ class _Pass(Iterator[Any]):
 
 
 def _is_row_number(kind: type) -> bool:
-    return issubclass(kind, numbers.Integral) and kind is not bool
+    return kind is not bool and issubclass(kind, numbers.Integral)
 
 
 def _refuse(reason: str, **given: bool) -> None:
