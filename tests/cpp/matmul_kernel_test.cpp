@@ -1,7 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "kernel_testing.h"
@@ -102,11 +105,13 @@ std::vector<Case> large_cases() {
                                    {1031, 1, 523},
                                    {7, 9, 40001},
                                    {263, 141, 277},
+                                   {523, 135, 131},
                                    {20, 131, 1027},
                                    {301, 601, 3}}) {
         cases.push_back({m, n, k, a, b});
       }
       cases.push_back({3, 5, 4, a, b, 41, 53});
+      cases.push_back({3, 2, 4, a, b, 41, 53});
       cases.push_back({5, 33, 70, a, b, 61, 1});
     }
   }

@@ -121,6 +121,23 @@ int64_t multiply_row(const Product<T>& p, int64_t b_step) {
   return n;
 }
 
+/// For matrices that take less time to multiply than to pack.
+template <class T>
+void multiply_scalars(const Product<T>& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    for (int64_t j = 0; j < p.n; ++j) {
+      for (int64_t item = 0; item < p.batch; ++item) {
+        const T* a = p.a.data + p.a_batch[item] + p.a.rows[i];
+        const T* b = p.b.data + p.b_batch[item] + p.b.columns[j];
+        T& c = p.c.data[p.c_batch[item] + p.c.rows[i] + p.c.columns[j]];
+        T sum = p.accumulate ? c : T{};
+        for (int64_t l = 0; l < p.k; ++l) sum += a[p.a.columns[l]] * b[p.b.rows[l]];
+        c = sum;
+      }
+    }
+  }
+}
+
 /// Multiplies a layer of the depth at a time, and within it a panel of columns at a time. Each
 /// operand is used where it lies if it can be, and otherwise through a buffer.
 template <class T>
@@ -132,7 +149,9 @@ class OuterProducts {
     return ((elements * sizeof(T)) + ((kPanelDepth + (3 * m) + 8) * sizeof(int64_t))) / 8 * 8;
   }
 
-  static void run(const Product<T>& p) { OuterProducts(p).multiply(); }
+  static void run(const Product<T>& p) {
+    p.m* p.n* p.k <= 32 ? multiply_scalars(p) : OuterProducts(p).multiply();
+  }
 
  private:
   static constexpr int64_t kWidth = kPanelWidth<T>;

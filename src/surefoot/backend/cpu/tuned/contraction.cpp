@@ -279,7 +279,8 @@ void contract(const Matrices<const T>& a, const Matrices<const T>& b, const Matr
   const int64_t k = a.columns.size();
   // Summing the lanes of a dot product costs as much as a few vectors' worth of depth.
   const bool by_dots = !overlap && a.columns.run() == k && b.rows.run() == k &&
-                       std::min(m, n) <= kMostDotRows && k >= kernels.lanes * std::min(m, n);
+                       std::min(m, n) <= kMostDotRows &&
+                       k >= std::max<int64_t>(32, kernels.lanes * std::min(m, n));
   // The transposed product is the same work with the vectors along the other axis.
   const bool transpose =
       by_dots ? n < m

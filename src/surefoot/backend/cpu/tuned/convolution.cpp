@@ -45,10 +45,9 @@ void copy_row(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t 
     for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
   } else {
     // Most rows are too short to repay a call to the library.
-    for (int64_t i = 0; i < count; i += kChunk) {
-      const int64_t at = std::min(i, count - kChunk);
-      std::memcpy(to + at, from + at, kChunk * sizeof(T));
-    }
+    const auto move = [&](int64_t i) { std::memcpy(to + i, from + i, kChunk * sizeof(T)); };
+    for (int64_t i = 0; i + kChunk < count; i += kChunk) move(i);
+    move(count - kChunk);
   }
 }
 
