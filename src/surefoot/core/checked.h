@@ -35,6 +35,12 @@ inline int64_t checked_truncate(double value, const char* what = "a size") {
   return static_cast<int64_t>(value);
 }
 
+/// `a * b + c` modulo 2**64, for positions whose out-of-range values are masked afterwards.
+constexpr int64_t wrapping_mul_add(int64_t a, int64_t b, int64_t c = 0) {
+  return static_cast<int64_t>((static_cast<uint64_t>(a) * static_cast<uint64_t>(b)) +
+                              static_cast<uint64_t>(c));
+}
+
 /// For `a >= 0` and `b > 0`; cannot overflow.
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a / b) + (a % b != 0 ? 1 : 0); }
 

@@ -1,6 +1,10 @@
 #include "surefoot/core/host.h"
 
+#include <pthread.h>
+
+#include <atomic>
 #include <chrono>
+#include <thread>
 
 namespace surefoot {
 namespace {
@@ -11,23 +15,50 @@ constexpr Clock::time_point kNever = Clock::time_point::max();
 
 constinit Host current_host;
 constinit thread_local Clock::time_point next_poll = kNever;
+constinit std::atomic<int> paused_ops{0};
+constinit thread_local int paused_ops_here = 0;
+/// While threads wait for paused ops, no op pauses, so that a busy thread cannot starve them.
+constinit std::atomic<int> waiters{0};
 
 }  // namespace
 
-void set_host(const Host& host) { current_host = host; }
+void set_host(const Host& host) {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    paused_ops = paused_ops_here;
+    waiters = 0;
+  });
+  current_host = host;
+}
 
 void check_interrupt() {
   if (current_host.check_interrupt != nullptr) current_host.check_interrupt();
 }
 
-Interruptible::Interruptible()
-    : token_(current_host.pause == nullptr ? nullptr : current_host.pause()) {
+Interruptible::Interruptible() : paused_(current_host.pause != nullptr && waiters == 0) {
   next_poll = Clock::now() + kPollPeriod;
+  if (!paused_) return;
+  ++paused_ops;
+  ++paused_ops_here;
+  token_ = current_host.pause();
 }
 
 Interruptible::~Interruptible() {
   next_poll = kNever;
-  if (current_host.resume != nullptr) current_host.resume(token_);
+  if (!paused_) return;
+  current_host.resume(token_);
+  --paused_ops;
+  --paused_ops_here;
+}
+
+void wait_for_paused_ops() {
+  while (paused_ops > paused_ops_here) {
+    ++waiters;
+    void* token = current_host.pause();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    current_host.resume(token);
+    --waiters;
+    check_interrupt();
+  }
 }
 
 void poll_interrupt() {

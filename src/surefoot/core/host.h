@@ -27,8 +27,13 @@ class Interruptible {
   Interruptible& operator=(const Interruptible&) = delete;
 
  private:
-  void* token_;
+  bool paused_;
+  void* token_ = nullptr;
 };
+
+/// Returns once no other thread of the host is paused in the middle of an op. Call it before
+/// changing the geometry of an existing tensor, which such an op may have checked already.
+void wait_for_paused_ops();
 
 /// Inside an `Interruptible` scope, asks the host whether to stop every few tens of milliseconds;
 /// elsewhere does nothing. `parallel_for` calls it between chunks; so should a long serial loop.
