@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+#include "surefoot/backend/cpu/isa.h"
+#include "surefoot/ir/kernel.h"
+
+/// The interpreter's precompiled loops. They work on registers: arrays of a math dtype, in which
+/// a bool is a byte that holds 0 or 1. A narrower dtype is held widened, so `math_dtype` gives the
+/// type of any register.
+namespace surefoot::cpu {
+
+/// `out[i] = f(a[i], b[i], c[i])`. `out` may be one of the arguments if the types are as wide.
+using Loop = void (*)(void* out, const void* a, const void* b, const void* c, int count);
+
+/// A rectangle of memory, in elements, that corresponds to consecutive elements of a register.
+struct Patch {
+  int64_t start;
+  int64_t row_stride;
+  int64_t column_stride;
+  int rows;
+  int columns;
+};
+
+/// The loops for one dtype of memory.
+struct MemoryLoops {
+  void (*load)(void* out, const void* memory, const Patch& patch);
+  void (*store)(void* memory, const void* values, const Patch& patch);
+  void (*gather)(void* out, const void* table, int64_t size, const int64_t* positions,
+                 const void* fill, int count);
+  void (*assign)(void* table, int64_t size, const int64_t* positions, const void* values,
+                 int count);
+};
+
+/// The loops for one way to combine values of one math dtype.
+struct CombineLoops {
+  /// Combines each of `rows` rows of `length` values into one.
+  void (*fold)(void* out, const void* values, int rows, int length);
+  /// Combines `rows` rows of `length` values into the row `out`, one after another.
+  void (*accumulate)(void* out, const void* values, int rows, int length);
+  void (*scatter)(void* table, int64_t size, const int64_t* positions, const void* values,
+                  int count);
+};
+
+struct LoopTable {
+  /// The loop for an instruction whose last argument has the dtype `argument`, or null.
+  Loop (*find)(ir::Opcode opcode, DType result, DType argument);
+  MemoryLoops (*memory)(DType dtype);
+  CombineLoops (*combine)(ir::Combine combine, DType dtype);
+  /// Loads the positions of a patch themselves.
+  void (*positions)(void* out, const void* unused, const Patch& patch);
+};
+
+SUREFOOT_DECLARE_PER_ISA(extern const LoopTable kLoops)
+
+inline const LoopTable& loop_table() { return SUREFOOT_FOR_ACTIVE_ISA(kLoops); }
+
+/// For the opcodes that call the C library, and so gain nothing from an instruction set.
+Loop find_library_loop(ir::Opcode opcode, DType dtype);
+
+}  // namespace surefoot::cpu

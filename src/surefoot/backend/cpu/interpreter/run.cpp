@@ -1,0 +1,198 @@
+#include "surefoot/backend/cpu/interpreter/run.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "surefoot/backend/cpu/interpreter/evaluator.h"
+#include "surefoot/core/allocator.h"
+#include "surefoot/core/checked.h"
+#include "surefoot/core/host.h"
+#include "surefoot/core/thread_pool.h"
+#include "surefoot/ir/function.h"
+
+namespace surefoot::cpu {
+namespace {
+
+/// The steps of one task: some ten microseconds of the simplest kernel.
+constexpr int64_t kTaskSteps = int64_t{32} * kBlock;
+
+int block_size(int64_t steps) { return static_cast<int>(std::min<int64_t>(steps, kBlock)); }
+
+DType result_dtype(const ir::Kernel& kernel, int from_end) {
+  const ir::Program& program = kernel.program;
+  return program.code[program.results[program.results.size() - from_end]].dtype;
+}
+
+/// Calls `consume(evaluator, count)` after each block of steps `[begin, end)`.
+template <class Consume>
+void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin, int64_t end,
+               const Consume& consume) {
+  // A signal handler may run kernels, so no evaluator lives across a poll.
+  constexpr int64_t kBetweenPolls = 16 * kTaskSteps;
+  for (int64_t first = begin; first < end; first += kBetweenPolls) {
+    if (first > begin) poll_interrupt();
+    const int64_t last = std::min(end, first + kBetweenPolls);
+    Evaluator evaluator(kernel, schedule, block_size(last - first));
+    for (int64_t start = first; start < last; start += kBlock) {
+      evaluator.run(start, block_size(last - start));
+      consume(evaluator, block_size(last - start));
+    }
+  }
+}
+
+void run_map(const ir::Kernel& kernel, const Schedule& schedule) {
+  const bool disjoint = std::ranges::all_of(
+      kernel.stores, [](const ir::Argument& store) { return store.layout.is_injective(); });
+  parallel_for(kernel.steps, disjoint ? kTaskSteps : kernel.steps, [&](int64_t begin, int64_t end) {
+    run_steps(kernel, schedule, begin, end, [](const Evaluator&, int) {});
+  });
+}
+
+void run_scatter(const ir::Kernel& kernel, const Schedule& schedule, const ir::Scatter& scatter) {
+  const DType dtype = result_dtype(kernel, 2);
+  const auto combine = scatter.combine == ir::Combine::Assign
+                           ? loop_table().memory(dtype).assign
+                           : loop_table().combine(scatter.combine, dtype).scatter;
+  const int64_t steps = kernel.steps / scatter.groups;
+  parallel_for(scatter.groups, kTaskSteps / steps, [&](int64_t begin, int64_t end) {
+    run_steps(kernel, schedule, begin * steps, end * steps, [&](const Evaluator& done, int count) {
+      combine(scatter.target, scatter.size, static_cast<const int64_t*>(done.result(1)),
+              done.result(2), count);
+    });
+  });
+}
+
+/// Reduces as a tree: one pass turns each piece of the length into one value, and the next pass
+/// reduces those. The pieces depend on the sizes alone, which fixes the bits and bounds the error.
+class Reducer {
+ public:
+  Reducer(const ir::Kernel& kernel, const Schedule& schedule, const ir::Reduction& reduction)
+      : kernel_(kernel),
+        schedule_(schedule),
+        problem_(reduction),
+        dtype_(result_dtype(kernel, 1)),
+        width_(itemsize(dtype_)),
+        loops_(loop_table().combine(reduction.combine, dtype_)),
+        piece_(piece_length(reduction)),
+        pieces_(ceil_div(reduction.length, piece_)) {}
+
+  void run() {
+    if (pieces_ == 1) return reduce_pieces(static_cast<char*>(problem_.result));
+    const int64_t count = problem_.outer * pieces_ * problem_.inner;
+    const Block partials = host_allocator().allocate(count * width_);
+    reduce_pieces(partials.data<char>());
+
+    ir::Kernel next(ir::Function::cast(dtype_, dtype_)->lowered(), count);
+    next.inputs.push_back({partials.data(), count, ir::Layout::dense(count), {}});
+    next.sink =
+        ir::Reduction{problem_.combine, problem_.outer, pieces_, problem_.inner, problem_.result};
+    interpret(next);
+  }
+
+ private:
+  static constexpr int64_t kMostBlocks = 1024;
+
+  /// Pieces grow for an enormous length, as of an expanded tensor, to keep the partials small.
+  static int64_t piece_length(const ir::Reduction& problem) {
+    if (problem.inner > 1) return problem.length > (int64_t{1} << 24) ? 4096 : 128;
+    return problem.length > (int64_t{1} << 32) ? kMostBlocks * kBlock : kTaskSteps;
+  }
+
+  void reduce_pieces(char* out) const {
+    const int64_t slab = problem_.length * problem_.inner;
+    if (pieces_ == 1 && slab <= kBlock) return reduce_small_slabs(out, static_cast<int>(slab));
+    const int64_t tiles = ceil_div(problem_.inner, kBlock);
+    const int64_t task_steps = std::min(piece_, problem_.length) * block_size(problem_.inner);
+    const int64_t tasks = problem_.outer * pieces_ * tiles;
+    parallel_for(tasks, kTaskSteps / task_steps, [&](int64_t begin, int64_t end) {
+      Evaluator evaluator(kernel_, schedule_, kBlock);
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t piece = task / tiles;
+        const int64_t column = task % tiles * kBlock;
+        const int64_t row = piece % pieces_ * piece_;
+        const int64_t start = (piece / pieces_ * slab) + (row * problem_.inner) + column;
+        const int64_t rows = std::min(piece_, problem_.length - row);
+        char* result = out + (((piece * problem_.inner) + column) * width_);
+        if (problem_.inner == 1) {
+          fold_piece(evaluator, start, rows, result);
+        } else {
+          accumulate_piece(evaluator, start, rows, block_size(problem_.inner - column), result);
+        }
+      }
+    });
+  }
+
+  /// Several whole (length, inner) slabs fit in a block.
+  void reduce_small_slabs(char* out, int slab) const {
+    const auto length = static_cast<int>(problem_.length);
+    const auto inner = static_cast<int>(problem_.inner);
+    const int64_t per_block = kBlock / slab;
+    parallel_for(problem_.outer, kTaskSteps / slab, [&](int64_t begin, int64_t end) {
+      Evaluator evaluator(kernel_, schedule_, block_size(kernel_.steps));
+      for (int64_t first = begin; first < end; first += per_block) {
+        const auto slabs = static_cast<int>(std::min(per_block, end - first));
+        evaluator.run(first * slab, slabs * slab);
+        const char* values = static_cast<const char*>(evaluator.result(1));
+        if (inner == 1) loops_.fold(out + (first * width_), values, slabs, length);
+        for (int64_t i = 0; inner > 1 && i < slabs; ++i) {
+          start_rows(out + ((first + i) * inner * width_), values + (i * slab * width_), length,
+                     inner);
+        }
+      }
+    });
+  }
+
+  void fold_piece(Evaluator& evaluator, int64_t start, int64_t length, char* result) const {
+    alignas(64) std::array<char, kMostBlocks * 8> folded;
+    int blocks = 0;
+    for (int64_t done = 0; done < length; done += kBlock, ++blocks) {
+      evaluator.run(start + done, block_size(length - done));
+      loops_.fold(&folded[blocks * width_], evaluator.result(1), 1, block_size(length - done));
+    }
+    loops_.fold(result, folded.data(), 1, blocks);
+  }
+
+  void accumulate_piece(Evaluator& evaluator, int64_t start, int64_t rows, int columns,
+                        char* result) const {
+    const int64_t per_block = columns == problem_.inner ? kBlock / columns : 1;
+    for (int64_t row = 0; row < rows; row += per_block) {
+      const auto count = static_cast<int>(std::min(per_block, rows - row));
+      evaluator.run(start + (row * problem_.inner), count * columns);
+      const char* values = static_cast<const char*>(evaluator.result(1));
+      if (row == 0) {
+        start_rows(result, values, count, columns);
+      } else {
+        loops_.accumulate(result, values, count, columns);
+      }
+    }
+  }
+
+  void start_rows(char* result, const char* values, int rows, int columns) const {
+    std::memcpy(result, values, columns * width_);
+    loops_.accumulate(result, values + (columns * width_), rows - 1, columns);
+  }
+
+  const ir::Kernel& kernel_;
+  const Schedule& schedule_;
+  const ir::Reduction& problem_;
+  DType dtype_;
+  int64_t width_;
+  CombineLoops loops_;
+  int64_t piece_;
+  int64_t pieces_;
+};
+
+}  // namespace
+
+void interpret(const ir::Kernel& kernel) {
+  const Schedule& schedule = Schedule::of(kernel.program);
+  if (const auto* reduction = std::get_if<ir::Reduction>(&kernel.sink)) {
+    Reducer(kernel, schedule, *reduction).run();
+  } else if (const auto* scatter = std::get_if<ir::Scatter>(&kernel.sink)) {
+    run_scatter(kernel, schedule, *scatter);
+  } else {
+    run_map(kernel, schedule);
+  }
+}
+
+}  // namespace surefoot::cpu

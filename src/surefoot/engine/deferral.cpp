@@ -1,0 +1,173 @@
+#include "surefoot/engine/deferral.h"
+
+#include <algorithm>
+
+#include "surefoot/core/error.h"
+#include "surefoot/core/system.h"
+#include "surefoot/engine/engine.h"
+#include "surefoot/engine/fusion.h"
+#include "surefoot/engine/lock.h"
+
+namespace surefoot::engine {
+namespace {
+
+/// Up to here a result stays in the L1 cache, and planning would cost more than fusion saves.
+constexpr int64_t kLargestEager = 4096;
+/// Instructions in a fused kernel. This also bounds every recursion over pending Values.
+constexpr int kLargestWeight = 160;
+constexpr int64_t kMostPending = 4096;
+constexpr int64_t kOrphanAllowance = int64_t{128} << 20;
+
+constinit std::atomic<int> fusion_setting{-1};
+
+/// A sum over the sources counts shared work more than once, so it is only a first estimate.
+int estimate_weight(const Sources& sources) {
+  int weight = 0;
+  for (const Source& source : sources) {
+    if (source.value && source.value->pending) weight += source.value->pending->weight;
+  }
+  return weight;
+}
+
+int exact_weight(const Sources& sources) {
+  SmallVector<const Pending*, 64> seen;
+  const auto visit = [&](const Sources& some) {
+    for (const Source& source : some) {
+      const Pending* pending = source.value ? source.value->pending.get() : nullptr;
+      if (pending != nullptr && std::ranges::find(seen, pending) == seen.end())
+        seen.push_back(pending);
+    }
+  };
+  visit(sources);
+  size_t weight = 0;
+  for (int i = 0; i < seen.size(); ++i) {
+    weight += seen[i]->function->lowered().code.size();
+    visit(seen[i]->sources);
+  }
+  return static_cast<int>(weight);
+}
+
+/// Returns the weight of the sources, after computing them if that would be too much to fuse.
+int limit_weight(const Sources& sources) {
+  int weight = estimate_weight(sources);
+  if (weight > kLargestWeight) weight = exact_weight(sources);
+  if (weight <= kLargestWeight) return weight;
+  for (const Source& source : sources) {
+    if (source.value) realize(source.value);
+  }
+  return 0;
+}
+
+/// Newest first, so that a result brings along the older Values that it is made from.
+std::vector<std::weak_ptr<Value>> find_pending(FunctionRef<bool(const Pending&)> wanted) {
+  std::vector<std::weak_ptr<Value>> found;
+  for (const Pending* pending = backlog().newest; pending != nullptr; pending = pending->older) {
+    if (wanted(*pending)) found.push_back(pending->owner.weak_from_this());
+  }
+  return found;
+}
+
+bool is_held(const Pending& pending) { return pending.owner.holders > 0; }
+
+void limit_backlog(int64_t bytes, int64_t memory_limit) {
+  // An expression over large tensors must be able to keep its own few operands.
+  const int64_t allowance = std::max(std::min(kOrphanAllowance, memory_limit / 16),
+                                     8 * std::min(bytes, memory_limit / 32));
+  const bool crowded = backlog().count >= kMostPending;
+  if (!crowded && backlog().orphaned_bytes <= allowance) return;
+  const auto wanted = [&](const Pending& pending) {
+    return is_held(pending) && (crowded || !pending.is_constant);
+  };
+  for (const auto& weak : find_pending(wanted)) {
+    try {
+      if (const ValuePtr value = weak.lock()) realize(value);
+    } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
+      // It stays pending, and the call that needs it will be the one to raise.
+    }
+  }
+}
+
+/// The common case of a small op needs no plan: the function's own program is the kernel.
+bool run_alone(const ir::Function& function, int64_t steps, const Sources& sources, Value& result) {
+  if (function.uses_complex() || steps >= kLongKernel) return false;
+  ir::Kernel kernel(function.lowered(), steps);
+  for (const ir::Input& input : kernel.program.inputs) {
+    const Source& source = sources[input.operand];
+    const Value* value = source.value.get();
+    if (value != nullptr && (value->pending || input.kind == ir::InputKind::Table)) return false;
+    kernel.inputs.push_back(
+        value != nullptr ? memory_argument(value->data, value->bytes, input.dtype, source.layout)
+                         : ir::Argument{nullptr, 0, source.layout, source.scalar});
+  }
+  kernel.stores.push_back({result.data, steps, ir::Layout::dense(steps), {}});
+  backend(result.device).run(kernel);
+  return true;
+}
+
+ValuePtr run_now(const ir::Function& function, int64_t steps, Device device,
+                 const Sources& sources) {
+  const DType dtype = function.result_dtype();
+  ValuePtr result = Value::allocate(dtype, steps * itemsize(dtype), device);
+  if (steps == 0 || run_alone(function, steps, sources, *result)) return result;
+  Plan::make(
+      steps, device,
+      [&](Plan& plan) {
+        plan.store(plan.apply(function, sources), dtype, result->data, result->bytes,
+                   ir::Layout::dense(steps));
+      },
+      [](Plan& plan) { plan.run(Plan::Purpose::Produce); });
+  return result;
+}
+
+}  // namespace
+
+bool fusion_enabled() {
+  if (fusion_setting.load(std::memory_order_relaxed) < 0) {
+    const std::string_view setting = environment("SUREFOOT_FUSION").value_or("on");
+    require<ValueError>(setting == "on" || setting == "off",
+                        "SUREFOOT_FUSION must be 'on' or 'off', got '", setting, "'");
+    fusion_setting = setting == "on" ? 1 : 0;
+  }
+  return fusion_setting.load(std::memory_order_relaxed) == 1;
+}
+
+void set_fusion_enabled(bool enabled) { fusion_setting = enabled ? 1 : 0; }
+
+ValuePtr make_value(const ir::FunctionPtr& function, int64_t steps, Device device,
+                    Sources sources) {
+  const auto is_exposed = [](const Source& source) {
+    return source.value && source.value->exposed;
+  };
+  if (!fusion_enabled() || steps <= kLargestEager || std::ranges::any_of(sources, is_exposed)) {
+    return run_now(*function, steps, device, sources);
+  }
+  const DType dtype = function->result_dtype();
+  const int64_t bytes = steps * itemsize(dtype);
+  const BinAllocator& allocator = backend(device).allocator();
+  allocator.require_within_limit(bytes);
+  limit_backlog(bytes, allocator.limit());
+  const int weight = limit_weight(sources);
+
+  auto value = std::make_shared<Value>(dtype, bytes, device);
+  value->pending = std::make_unique<Pending>(*value, function, std::move(sources));
+  value->pending->weight += weight;
+  return value;
+}
+
+void realize_readers(const Value& value) {
+  const auto reads = [&](const Pending& pending) {
+    return std::ranges::any_of(pending.sources,
+                               [&](const Source& source) { return source.value.get() == &value; });
+  };
+  for (const auto& weak : find_pending(reads)) {
+    if (const ValuePtr reader = weak.lock()) realize(reader);
+  }
+}
+
+void realize_all() {
+  for (const auto& weak : find_pending([](const Pending& pending) { return is_held(pending); })) {
+    if (const ValuePtr value = weak.lock()) realize(value);
+  }
+}
+
+}  // namespace surefoot::engine

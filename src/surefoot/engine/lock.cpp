@@ -1,0 +1,72 @@
+#include "surefoot/engine/lock.h"
+
+#include <pthread.h>
+
+#include <mutex>
+#include <vector>
+
+#include "surefoot/core/allocator.h"
+#include "surefoot/core/host.h"
+
+namespace surefoot::engine {
+namespace {
+
+using Owners = std::vector<std::shared_ptr<void>>;
+
+constinit std::mutex mutex;
+constinit thread_local int depth = 0;
+constinit Owners* deferred_owners = nullptr;  // guarded by `mutex`
+
+void lock() {
+  [[maybe_unused]] static const int registered = [] {
+    // `fork` takes the last registered lock first, and the allocator's nests inside this one.
+    host_allocator();
+    return pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  }();
+  mutex.lock();
+}
+
+void unlock() {
+  const std::unique_ptr<Owners> owners(std::exchange(deferred_owners, nullptr));
+  mutex.unlock();
+}
+
+class Unlocked {
+ public:
+  Unlocked() {
+    depth = 0;
+    unlock();
+  }
+  ~Unlocked() {
+    mutex.lock();
+    depth = 1;
+  }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+};
+
+}  // namespace
+
+Lock::Lock() {
+  if (depth == 0) lock();
+  ++depth;
+}
+
+Lock::~Lock() {
+  if (--depth == 0) unlock();
+}
+
+void run_unlocked(FunctionRef<void()> work) {
+  if (depth > 1) return work();
+  const Unlocked unlocked;
+  const Interruptible interruptible;
+  work();
+}
+
+void release_when_unlocked(std::shared_ptr<void> owner) {
+  if (depth == 0) return;
+  if (deferred_owners == nullptr) deferred_owners = new Owners;
+  deferred_owners->push_back(std::move(owner));
+}
+
+}  // namespace surefoot::engine
