@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(Surefoot VERSION ${version} LANGUAGES CXX)
+
+option(SUREFOOT_PYTHON "Build the Python extension" OFF)
+option(SUREFOOT_TESTS "Build the C++ tests, if GoogleTest is installed" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Only the hot loops gain from -O3, and they ask for it themselves.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Without contraction the compiler cannot round a formula differently in different places.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
+                    -Wall -Wextra -Wno-missing-field-initializers)
+
+add_subdirectory(src)
+if(SUREFOOT_PYTHON)
+  add_subdirectory(bindings)
+endif()
+if(SUREFOOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

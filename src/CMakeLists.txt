@@ -1,0 +1,42 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS surefoot/*.cpp)
+file(GLOB hot_loops CONFIGURE_DEPENDS surefoot/backend/cpu/isa/*.cpp)
+file(GLOB tuned_drivers CONFIGURE_DEPENDS surefoot/backend/cpu/tuned/*.cpp)
+list(REMOVE_ITEM sources ${hot_loops})
+set_source_files_properties(${hot_loops} ${tuned_drivers} PROPERTIES
+                            COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+
+add_library(surefoot STATIC ${sources})
+add_library(Surefoot::surefoot ALIAS surefoot)
+target_compile_features(surefoot PUBLIC cxx_std_20)
+target_include_directories(surefoot PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(surefoot PUBLIC Threads::Threads)
+
+# One copy of the hot loops for each instruction set; backend/cpu/isa.h picks one at run time.
+function(add_instruction_set name)
+  add_library(surefoot_${name} OBJECT ${hot_loops})
+  target_include_directories(surefoot_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(surefoot_${name} PRIVATE SUREFOOT_ISA=${name})
+  target_compile_options(surefoot_${name} PRIVATE ${ARGN})
+  target_sources(surefoot PRIVATE $<TARGET_OBJECTS:surefoot_${name}>)
+endfunction()
+
+add_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Surefoot)
+write_basic_package_version_file(SurefootConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS surefoot EXPORT SurefootTargets ARCHIVE COMPONENT cpp)
+install(DIRECTORY surefoot DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT cpp
+        FILES_MATCHING PATTERN "*.h")
+install(EXPORT SurefootTargets NAMESPACE Surefoot:: DESTINATION ${package_dir} COMPONENT cpp)
+install(FILES ${PROJECT_SOURCE_DIR}/cmake/SurefootConfig.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/SurefootConfigVersion.cmake
+        DESTINATION ${package_dir} COMPONENT cpp)

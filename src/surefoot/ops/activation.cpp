@@ -1,0 +1,170 @@
+#include "surefoot/ops/activation.h"
+
+#include <numbers>
+
+#include "surefoot/ops/checks.h"
+#include "surefoot/ops/formulas.h"
+#include "surefoot/tensor/node.h"
+
+namespace surefoot {
+namespace {
+
+template <class F, class... Numbers>
+Tensor activate(const Tensor& input, F formula, Numbers... numbers) {
+  require_floating("input", input);
+  return map(input.dtype(), formula, input, numbers...);
+}
+
+Tensor exponential_unit(const Tensor& input, double above, double below, double rate) {
+  return activate(
+      input, [](Expr x, Expr a, Expr b, Expr r) { return select(x > 0, a * x, b * expm1(r * x)); },
+      above, below, rate);
+}
+
+/// Unlike `clamp`, it has no slope at the corners.
+Expr saturate(const Expr& x, const Expr& low, const Expr& high) {
+  return select(x <= low, low, select(x >= high, high, x));
+}
+
+/// What softmax and its logarithm share: the input, and its largest element and sum along `dim`.
+struct Exponentials {
+  Exponentials(const Tensor& given, std::optional<int64_t> dim, std::optional<DType> dtype)
+      : input(cast(given, dtype.value_or(given.dtype()))),
+        dims(DimSet::only(
+            wrap_dim(dim.value_or(input.rank() == 2 || input.rank() > 3 ? 1 : 0), input.rank()))),
+        values(input.detach()) {
+    require_floating("input", input);
+    largest = reduce(values, Combine::Maximum, dims, true);
+    terms = map(largest.dtype(), [](Expr x, Expr top) { return exp(x - top); }, values, largest);
+    total = reduce(terms, Combine::Add, dims, true);
+  }
+
+  Tensor input;
+  DimSet dims;
+  Tensor values;
+  Tensor largest;
+  Tensor terms;
+  Tensor total;
+};
+
+}  // namespace
+
+Tensor relu(const Tensor& input) {
+  const Op op{"relu"};
+  return map([](Expr x) { return relu(x); }, input);
+}
+
+Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_val) {
+  const Op op{"hardtanh"};
+  require<ValueError>(min_val.real() <= max_val.real(), "min_val must be at most max_val, got ",
+                      min_val, " and ", max_val);
+  if (min_val.real() > 0) min_val.require_fits(input.dtype(), "min_val");
+  if (max_val.real() < 0) max_val.require_fits(input.dtype(), "max_val");
+  return map(
+      input.dtype(), [](Expr x, Expr low, Expr high) { return saturate(x, low, high); }, input,
+      min_val, max_val);
+}
+
+Tensor relu6(const Tensor& input) {
+  const Op op{"relu6"};
+  return hardtanh(input, 0, 6);
+}
+
+Tensor leaky_relu(const Tensor& input, double negative_slope) {
+  const Op op{"leaky_relu"};
+  return activate(
+      input, [](Expr x, Expr slope) { return select(x > 0, x, slope * x); }, negative_slope);
+}
+
+Tensor elu(const Tensor& input, double alpha) {
+  const Op op{"elu"};
+  return exponential_unit(input, 1, alpha, 1);
+}
+
+Tensor celu(const Tensor& input, double alpha) {
+  const Op op{"celu"};
+  require<ValueError>(alpha != 0, "alpha must not be 0");
+  return exponential_unit(input, 1, alpha, 1 / alpha);
+}
+
+Tensor selu(const Tensor& input) {
+  const Op op{"selu"};
+  constexpr double kScale = 1.0507009873554805;
+  return exponential_unit(input, kScale, kScale * 1.6732632423543772, 1);
+}
+
+Tensor gelu(const Tensor& input, std::string_view approximate) {
+  const Op op{"gelu"};
+  if (choose("approximate", approximate, {"none", "tanh"}) == 0) {
+    return activate(input,
+                    [](Expr x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); });
+  }
+  return activate(input, [](Expr x) {
+    constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    return 0.5 * x * (1 + tanh(kSlope * (x + (0.044715 * x * x * x))));
+  });
+}
+
+Tensor silu(const Tensor& input) {
+  const Op op{"silu"};
+  return activate(input, [](Expr x) { return x * sigmoid(x); });
+}
+
+Tensor mish(const Tensor& input) {
+  const Op op{"mish"};
+  return activate(input, [](Expr x) { return x * tanh(log_one_plus_exp(x)); });
+}
+
+Tensor softplus(const Tensor& input, double beta, double threshold) {
+  const Op op{"softplus"};
+  const auto formula = [](Expr x, Expr b, Expr limit) {
+    return select(x * b > limit, x, log_one_plus_exp(x * b) / b);
+  };
+  return activate(input, formula, beta, threshold);
+}
+
+Tensor logsigmoid(const Tensor& input) {
+  const Op op{"logsigmoid"};
+  return activate(input, [](Expr x) { return -log_one_plus_exp(-x); });
+}
+
+Tensor hardsigmoid(const Tensor& input) {
+  const Op op{"hardsigmoid"};
+  return activate(input, [](Expr x) { return saturate(x + 3, 0, 6) / 6; });
+}
+
+Tensor hardswish(const Tensor& input) {
+  const Op op{"hardswish"};
+  return activate(input, [](Expr x) { return x * saturate(x + 3, 0, 6) / 6; });
+}
+
+Tensor softmax(const Tensor& input, std::optional<int64_t> dim, std::optional<DType> dtype) {
+  const Op op{"softmax"};
+  const Exponentials e(input, dim, dtype);
+  const Tensor result =
+      map(e.input.dtype(), [](Expr term, Expr total) { return term / total; }, e.terms, e.total);
+  return record(result, {e.input}, {result}, [dims = e.dims](const Backward& context) {
+    const Tensor y = context.saved(0);
+    const Tensor weighted =
+        map(math_dtype(y.dtype()), [](Expr g, Expr p) { return g * p; }, context.grad(), y);
+    return Gradients{map(
+        y.dtype(), [](Expr g, Expr p, Expr mean) { return p * (g - mean); }, context.grad(), y,
+        reduce(weighted, Combine::Add, dims, true))};
+  });
+}
+
+Tensor log_softmax(const Tensor& input, std::optional<int64_t> dim, std::optional<DType> dtype) {
+  const Op op{"log_softmax"};
+  const Exponentials e(input, dim, dtype);
+  const Tensor result = map(
+      e.input.dtype(), [](Expr x, Expr top, Expr log_total) { return x - top - log_total; },
+      e.values, e.largest, map([](Expr total) { return log(total); }, e.total));
+  return record(result, {e.input}, {result}, [dims = e.dims](const Backward& context) {
+    const Tensor y = context.saved(0);
+    return Gradients{map(
+        y.dtype(), [](Expr g, Expr log_p, Expr total) { return g - (exp(log_p) * total); },
+        context.grad(), y, reduce(context.grad(), Combine::Add, dims, true))};
+  });
+}
+
+}  // namespace surefoot

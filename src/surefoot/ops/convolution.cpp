@@ -1,0 +1,185 @@
+#include "surefoot/ops/convolution.h"
+
+#include "surefoot/core/checked.h"
+#include "surefoot/engine/engine.h"
+#include "surefoot/ops/matmul.h"
+#include "surefoot/ops/shape.h"
+#include "surefoot/ops/window.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+using Pass = ConvolutionProblem::Pass;
+
+/// The three tensors that a convolution relates. Each pass computes one from the other two, and
+/// its gradients are the other two passes.
+struct Relation {
+  Shape input;
+  Shape weight;
+  Shape output;
+  int64_t groups;
+  Window window;
+
+  Tensor compute(Pass pass, const Tensor& first, const Tensor& second) const {
+    return record(run(pass, row_major(first.detach()), row_major(second.detach())), {first, second},
+                  {save_for(second, first), save_for(first, second)},
+                  [pass, relation = *this](const Backward& context) {
+                    return relation.gradients(pass, context);
+                  });
+  }
+
+ private:
+  Tensor run(Pass pass, const Tensor& first, const Tensor& second) const {
+    const Shape& shape =
+        pass == Pass::Forward ? output : (pass == Pass::InputGradient ? input : weight);
+    const DType dtype = first.dtype();
+    if (input.numel() == 0 || output.numel() == 0) return filled(shape, 0, dtype, first.device());
+    const double work = static_cast<double>(output.numel()) *
+                        static_cast<double>(weight.slice(1, weight.rank()).numel());
+    const auto results =
+        engine::call({&first.view(), &second.view()}, {{dtype, shape.numel()}}, work,
+                     [&](const engine::Call& call) {
+                       call.backend.run(ConvolutionProblem{
+                           pass, dtype, input[0], input[1], output[1], groups, window,
+                           call.operands[0], call.operands[1], call.results[0]});
+                     });
+    return Tensor(View(results[0], dtype, shape));
+  }
+
+  Gradients gradients(Pass pass, const Backward& context) const {
+    const Tensor first = context.saved(0);
+    const Tensor second = context.saved(1);
+    const Tensor grad = row_major(context.grad());
+    const Tensor& x = pass == Pass::InputGradient ? grad : first;
+    const Tensor& w = pass == Pass::WeightGradient ? grad : second;
+    const Tensor& y = pass == Pass::Forward ? grad : (pass == Pass::InputGradient ? first : second);
+    Gradients grads(2);
+    if (context.needs(0))
+      grads[0] = pass == Pass::InputGradient ? compute(Pass::Forward, x, w)
+                                             : compute(Pass::InputGradient, y, w);
+    if (context.needs(1))
+      grads[1] = pass == Pass::WeightGradient ? compute(Pass::Forward, x, w)
+                                              : compute(Pass::WeightGradient, x, y);
+    return grads;
+  }
+};
+
+/// Checks what both directions share, and returns the kernel's size.
+Ints check_operands(int rank, const Tensor& input, const Tensor& weight, const Ints& stride,
+                    int64_t groups) {
+  require_rank("weight", weight, rank + 2);
+  require_inexact("input", input);
+  require_like_input("weight", weight, input);
+  require<ValueError>(!stride.empty(), "stride must not be empty");
+  require<ValueError>(groups >= 1, "groups must be at least 1, got ", groups);
+  require<ValueError>(weight.size(0) % groups == 0,
+                      "the first dimension of weight must be divisible by groups, ", groups,
+                      ", got shape ", weight.shape());
+  return weight.shape().slice(2, rank + 2).sizes();
+}
+
+void require_channels(const Tensor& input, int rank, int64_t channels, const Tensor& weight) {
+  require<ValueError>(input.size(-rank - 1) == channels, "input must have ", channels,
+                      " channels to match weight of shape ", weight.shape(), ", got shape ",
+                      input.shape());
+}
+
+Tensor convolve(const Relation& relation, Pass pass, const Tensor& input, const Tensor& weight,
+                const OptionalTensor& bias) {
+  const bool batched = input.rank() == weight.rank();
+  const int64_t channels = (pass == Pass::Forward ? relation.output : relation.input)[1];
+  if (bias) {
+    require_shape("bias", *bias, {channels});
+    require_like_input("bias", *bias, input);
+  }
+  Tensor result =
+      contract(batched ? input : unsqueeze(input, 0), weight,
+               [&](const Tensor& x, const Tensor& w) { return relation.compute(pass, x, w); });
+  if (!batched) result = squeeze(result, Ints{0});
+  if (!bias) return cast(result, input.dtype());
+  const Shape column = Shape(Ints(weight.rank() - 1, 1)).with(0, channels);
+  return map(input.dtype(), [](Expr y, Expr b) { return y + b; }, result, reshaped(*bias, column));
+}
+
+int64_t batch_size(const Tensor& input, int rank) {
+  return input.rank() == rank + 2 ? input.size(0) : 1;
+}
+
+Tensor forward_convolution(int rank, const Tensor& input, const Tensor& weight,
+                           const OptionalTensor& bias, const Ints& stride, const Padding& padding,
+                           const Ints& dilation, int64_t groups) {
+  const Shape spatial = spatial_shape(input, rank);
+  const Ints* amounts = std::get_if<Ints>(&padding);
+  WindowArguments arguments(rank, check_operands(rank, input, weight, stride, groups), stride,
+                            amounts != nullptr ? *amounts : Ints{0}, dilation,
+                            "the kernel size of weight");
+  const int64_t channels = checked_mul(weight.size(1), groups);
+  require_channels(input, rank, channels, weight);
+  const bool same = amounts == nullptr &&
+                    choose("padding", std::get<std::string_view>(padding), {"valid", "same"}) == 1;
+  for (int dim = 0; same && dim < rank; ++dim) {
+    require<ValueError>(arguments.stride[dim] == 1, "stride must be 1 when padding is 'same', got ",
+                        arguments.stride);
+    arguments.padding[dim] = (arguments.reach(dim) - 1) / 2;
+  }
+  const Window window = same ? arguments.between(spatial, spatial) : arguments.slide(spatial);
+  const int64_t batch = batch_size(input, rank);
+  return convolve({concat({batch, channels}, spatial), weight.shape(),
+                   concat({batch, weight.size(0)}, output_shape(window, rank)), groups, window},
+                  Pass::Forward, input, weight, bias);
+}
+
+Tensor transposed_convolution(int rank, const Tensor& input, const Tensor& weight,
+                              const OptionalTensor& bias, const Ints& stride, const Ints& padding,
+                              const Ints& output_padding, int64_t groups, const Ints& dilation) {
+  const Shape spatial = spatial_shape(input, rank);
+  const WindowArguments arguments(rank, check_operands(rank, input, weight, stride, groups), stride,
+                                  padding, dilation, "the kernel size of weight");
+  require_channels(input, rank, weight.size(0), weight);
+  Ints sizes = per_dimension("output_padding", output_padding, rank, 0);
+  for (int dim = 0; dim < rank; ++dim) {
+    require<ValueError>(sizes[dim] < std::max(arguments.stride[dim], arguments.dilation[dim]),
+                        "output_padding must be less than stride or dilation, got ",
+                        output_padding);
+    sizes[dim] = checked_add(sizes[dim], arguments.input_size(dim, spatial[dim]));
+    require<ValueError>(sizes[dim] >= 1,
+                        "padding must leave an output of at least one element, got ",
+                        arguments.padding);
+  }
+  const int64_t batch = batch_size(input, rank);
+  return convolve(
+      {concat({batch, checked_mul(weight.size(1), groups)}, sizes), weight.shape(),
+       concat({batch, weight.size(0)}, spatial), groups, arguments.between(sizes, spatial)},
+      Pass::InputGradient, input, weight, bias);
+}
+
+}  // namespace
+
+template <int N>
+Tensor conv(const Tensor& input, const Tensor& weight, const OptionalTensor& bias,
+            const Ints& stride, const Padding& padding, const Ints& dilation, int64_t groups) {
+  const Op op{std::array{"conv1d", "conv2d", "conv3d"}[N - 1]};
+  return forward_convolution(N, input, weight, bias, stride, padding, dilation, groups);
+}
+
+template <int N>
+Tensor conv_transpose(const Tensor& input, const Tensor& weight, const OptionalTensor& bias,
+                      const Ints& stride, const Ints& padding, const Ints& output_padding,
+                      int64_t groups, const Ints& dilation) {
+  const Op op{std::array{"conv_transpose1d", "conv_transpose2d", "conv_transpose3d"}[N - 1]};
+  return transposed_convolution(N, input, weight, bias, stride, padding, output_padding, groups,
+                                dilation);
+}
+
+#define SUREFOOT_INSTANTIATE(N)                                                             \
+  template Tensor conv<N>(const Tensor&, const Tensor&, const OptionalTensor&, const Ints&, \
+                          const Padding&, const Ints&, int64_t);                            \
+  template Tensor conv_transpose<N>(const Tensor&, const Tensor&, const OptionalTensor&,    \
+                                    const Ints&, const Ints&, const Ints&, int64_t, const Ints&);
+SUREFOOT_INSTANTIATE(1)
+SUREFOOT_INSTANTIATE(2)
+SUREFOOT_INSTANTIATE(3)
+
+}  // namespace surefoot

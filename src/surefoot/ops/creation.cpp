@@ -1,0 +1,172 @@
+#include "surefoot/ops/creation.h"
+
+#include <cmath>
+
+#include "surefoot/core/checked.h"
+#include "surefoot/engine/engine.h"
+#include "surefoot/ops/checks.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+Device device_of(const TensorOptions& options) {
+  return resolve(options.device.value_or(Device{}));
+}
+
+TensorOptions floating_by_default(TensorOptions options) {
+  options.dtype = options.dtype.value_or(default_dtype());
+  return options;
+}
+
+/// Exact, where doubles would round integers beyond 2**53.
+int64_t integer_steps(int64_t start, int64_t end, int64_t step) {
+  if (start == end) return 0;
+  const int64_t distance = checked_sub(end, start, "end - start");
+  return ((distance - (step > 0 ? 1 : -1)) / step) + 1;
+}
+
+}  // namespace
+
+Tensor full(const Ints& size, const Scalar& fill_value, const TensorOptions& options) {
+  const Op op{"full"};
+  const DType dtype = options.dtype.value_or(fill_value.natural_dtype());
+  fill_value.require_fits(dtype, "fill_value");
+  return options.finish(filled(size, fill_value, dtype, device_of(options)));
+}
+
+Tensor zeros(const Ints& size, const TensorOptions& options) {
+  const Op op{"zeros"};
+  return full(size, 0, floating_by_default(options));
+}
+
+Tensor ones(const Ints& size, const TensorOptions& options) {
+  const Op op{"ones"};
+  return full(size, 1, floating_by_default(options));
+}
+
+Tensor made_like(const Tensor& input, const TensorOptions& options, MemoryFormat format,
+                 FunctionRef<Tensor(const Ints&, const TensorOptions&)> make) {
+  const Ints order = memory_order(input, format);
+  TensorOptions plain = options.like(input);
+  plain.requires_grad = false;
+  View view = make(input.shape().sizes(), plain).view();
+  view.strides = strides_in_order(view.shape, order);
+  return options.finish(Tensor(std::move(view)));
+}
+
+Tensor full_like(const Tensor& input, const Scalar& fill_value, const TensorOptions& options,
+                 MemoryFormat format) {
+  const Op op{"full_like"};
+  return made_like(input, options, format, [&](const Ints& size, const TensorOptions& plain) {
+    return full(size, fill_value, plain);
+  });
+}
+
+Tensor zeros_like(const Tensor& input, const TensorOptions& options, MemoryFormat format) {
+  const Op op{"zeros_like"};
+  return full_like(input, 0, options, format);
+}
+
+Tensor ones_like(const Tensor& input, const TensorOptions& options, MemoryFormat format) {
+  const Op op{"ones_like"};
+  return full_like(input, 1, options, format);
+}
+
+Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
+              const TensorOptions& options) {
+  const Op op{"arange"};
+  const DType natural = promote(common_dtype(start, end, step), DType::Int64);
+  const DType dtype = options.dtype.value_or(natural);
+  require_real("start, end and step", natural);
+  require<TypeError>(is_integer(dtype) || is_floating(dtype),
+                     "dtype must be an integer or floating-point one, got ", dtype);
+  require<ValueError>(std::isfinite(start.real()) && std::isfinite(end.real()),
+                      "start and end must be finite, got ", start, " and ", end);
+  require<ValueError>(step.real() > 0 || step.real() < 0,
+                      "step must be a number other than 0, got ", step);
+  const bool whole = !is_inexact(natural);
+  const bool rises = whole ? end.integer() > start.integer() : end.real() > start.real();
+  const bool falls = whole ? end.integer() < start.integer() : end.real() < start.real();
+  require<ValueError>(step.real() > 0 ? !falls : !rises, "step must lead from ", start, " towards ",
+                      end, ", got ", step);
+
+  const Shape shape{whole ? integer_steps(start.integer(), end.integer(), step.integer())
+                          : checked_truncate(std::ceil((end.real() - start.real()) / step.real()),
+                                             "the number of elements")};
+  const Device device = device_of(options);
+  const auto formula = [](Expr first, Expr stride, Expr i) { return first + (stride * i); };
+  const Tensor values =
+      map({dtype, shape, device}, formula, exact(whole ? Scalar(start.integer()) : start.real()),
+          exact(whole ? Scalar(step.integer()) : step.real()), counting_from(0));
+  if (is_integer(dtype) && shape[0] > 0) {
+    start.require_fits(dtype, "start");
+    (whole ? Scalar(start.integer() + ((shape[0] - 1) * step.integer()))
+           : Scalar(start.real() + (static_cast<double>(shape[0] - 1) * step.real())))
+        .require_fits(dtype, "the last element");
+  }
+  return options.finish(values);
+}
+
+Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
+                const TensorOptions& options) {
+  const Op op{"linspace"};
+  require<ValueError>(steps >= 0, "steps must be at least 0, got ", steps);
+  const DType dtype = options.dtype.value_or(floating(common_dtype(start, end)));
+  start.require_fits(dtype, "start");
+  end.require_fits(dtype, "end");
+  const auto wide = [&](const Scalar& x) {
+    return exact(is_complex(dtype) ? Scalar::complex(x.real(), x.imag()) : x.real());
+  };
+  // Each half is measured from its own end, so that both ends are exact.
+  const auto formula = [](Expr first, Expr last, Expr gaps, Expr i) {
+    const Expr stride = (last - first) / maximum(gaps, 1);
+    return select((i == 0) | (2 * i < gaps), first + (stride * i), last - (stride * (gaps - i)));
+  };
+  return options.finish(map({dtype, Shape{steps}, device_of(options)}, formula, wide(start),
+                            wide(end), exact(steps - 1), counting_from(0)));
+}
+
+Tensor eye(int64_t n, std::optional<int64_t> m, const TensorOptions& options) {
+  const Op op{"eye"};
+  require<ValueError>(n >= 0, "n must be at least 0, got ", n);
+  require<ValueError>(m.value_or(n) >= 0, "m must be at least 0, got ", m.value_or(n));
+  const Shape shape{n, m.value_or(n)};
+  const Device device = device_of(options);
+  const DType dtype = options.dtype.value_or(default_dtype());
+  if (shape.numel() == 0) return options.finish(filled(shape, 0, dtype, device));
+  const Tensor diagonal =
+      map([](Expr row, Expr column) { return row == column; }, positions_along(n, 0, 2, device),
+          positions_along(shape[1], 1, 2, device));
+  return options.finish(cast(diagonal, dtype));
+}
+
+Tensor positions_along(int64_t size, int dim, int rank, Device device) {
+  return map(
+      {DType::Int64, Shape(Ints(rank, 1)).with(dim, size), device}, [](Expr i) { return i; },
+      counting_from(0));
+}
+
+Tensor tensor(std::span<const Scalar> values, const Shape& shape, const TensorOptions& options) {
+  const Op op{"tensor"};
+  require<ValueError>(std::ssize(values) == shape.numel(), "shape ", shape, " needs ",
+                      shape.numel(), " values, got ", values.size());
+  DType natural = values.empty() ? default_dtype() : DType::Bool;
+  for (const Scalar& value : values) natural = promote(natural, value.natural_dtype());
+  const DType dtype = options.dtype.value_or(natural);
+  const auto fill = [&](void* memory) {
+    char* element = static_cast<char*>(memory);
+    for (const Scalar& value : values) {
+      // A float too large for a floating dtype becomes infinite, as in PyTorch.
+      if (!is_inexact(dtype) || (value.imag() != 0 && !is_complex(dtype)))
+        value.require_fits(dtype, "each value");
+      value.store(element, dtype);
+      element += itemsize(dtype);
+    }
+  };
+  return options.finish(Tensor(
+      View(engine::from_host(dtype, shape.numel(), device_of(options), fill), dtype, shape)));
+}
+
+}  // namespace surefoot

@@ -1,0 +1,147 @@
+#include "surefoot/ops/loss.h"
+
+#include "surefoot/ops/activation.h"
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/formulas.h"
+#include "surefoot/ops/reduction.h"
+#include "surefoot/tensor/reindex.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+Tensor reduced(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::None) return losses;
+  return reduction == Reduction::Mean ? mean(losses) : sum(losses);
+}
+
+int class_dim(const Tensor& input) { return input.rank() == 1 ? 0 : 1; }
+
+void check_scores(const Tensor& input, const Tensor& target, const OptionalTensor& weight) {
+  require_rank("input", input, 1, Shape::kMaxRank);
+  require_floating("input", input);
+  require_same_device(input, target);
+  if (!weight) return;
+  require_shape("weight", *weight, {input.size(class_dim(input))});
+  require_floating("weight", *weight);
+  require_same_device(input, *weight);
+}
+
+/// Checks `target`, and returns its classes with -1 for those that are ignored.
+Tensor checked_classes(const Tensor& input, const Tensor& target, int64_t ignore_index) {
+  const Shape shape = DimSet::only(class_dim(input)).reduced(input.shape(), false);
+  const bool lone = shape.rank() == 0 && target.shape() == Shape{1};
+  require<ValueError>(target.shape() == shape || lone, "target must have shape ", shape,
+                      " to match input of shape ", input.shape(), ", got ", target.shape());
+  require_in_range("target", target, 0, input.size(class_dim(input)), ignore_index);
+  return map(
+      DType::Int64, [](Expr i, Expr ignored) { return select(i == ignored, -1, i); },
+      lone ? reshaped(target, shape) : target, ignore_index);
+}
+
+/// Each class's weight, laid along the class dimension of `input`.
+Operand class_weights(const Tensor& input, const OptionalTensor& weight) {
+  if (!weight) return 1;
+  return reshaped(*weight, DimSet::all(input.rank())
+                               .without(DimSet::only(class_dim(input)))
+                               .reduced(input.shape(), true));
+}
+
+/// From log-probabilities in a math dtype.
+Tensor class_loss(const Tensor& log_p, const Tensor& classes, const OptionalTensor& weight,
+                  Reduction reduction, double smoothing) {
+  const int dim = class_dim(log_p);
+  const DType dtype = log_p.dtype();
+  std::vector<Index> indices = coordinates(classes.rank());
+  indices.insert(indices.begin() + dim, Index::extra(0));
+  const Tensor picked = reindex(log_p, {{classes.shape(), indices}, {classes}});
+  const Tensor weights =
+      weight ? reindex(*weight, {{classes.shape(), {Index::extra(0)}}, {classes}}) : ge(classes, 0);
+  Tensor losses = map(dtype, [](Expr x, Expr w) { return 0 - (x * w); }, picked, weights);
+  if (smoothing > 0) {
+    const auto formula = [](Expr loss, Expr keep, Expr all, Expr share, Expr label) {
+      return (loss * keep) - select(label >= 0, all * share, 0);
+    };
+    losses = map(dtype, formula, losses, 1 - smoothing,
+                 reduce(log_p * class_weights(log_p, weight), Combine::Add, DimSet::only(dim)),
+                 smoothing / static_cast<double>(log_p.size(dim)), exact(classes));
+  }
+  return reduction == Reduction::Mean ? sum(losses) / sum(weights, {}, false, dtype)
+                                      : reduced(losses, reduction);
+}
+
+}  // namespace
+
+Reduction parse_reduction(std::string_view reduction) {
+  return static_cast<Reduction>(choose("reduction", reduction, {"none", "mean", "sum"}));
+}
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const OptionalTensor& weight,
+                int64_t ignore_index, Reduction reduction) {
+  const Op op{"nll_loss"};
+  check_scores(input, target, weight);
+  const Tensor classes = checked_classes(input, target, ignore_index);
+  return cast(class_loss(cast(input, math_dtype(input.dtype())), classes, weight, reduction, 0),
+              input.dtype());
+}
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const OptionalTensor& weight,
+                     int64_t ignore_index, Reduction reduction, double label_smoothing) {
+  const Op op{"cross_entropy"};
+  check_scores(input, target, weight);
+  require<ValueError>(label_smoothing >= 0 && label_smoothing <= 1,
+                      "label_smoothing must be in [0, 1], got ", label_smoothing);
+  const int dim = class_dim(input);
+  const DType dtype = math_dtype(input.dtype());
+  if (!is_floating(target.dtype()) || target.shape() != input.shape()) {
+    const Tensor classes = checked_classes(input, target, ignore_index);
+    return cast(
+        class_loss(log_softmax(input, dim, dtype), classes, weight, reduction, label_smoothing),
+        input.dtype());
+  }
+  require<ValueError>(ignore_index < 0,
+                      "ignore_index must be negative when target holds probabilities, got ",
+                      ignore_index);
+  const auto formula = [](Expr log_p, Expr p, Expr keep, Expr share, Expr w) {
+    return -log_p * ((p * keep) + share) * w;
+  };
+  const Tensor terms =
+      map(formula, log_softmax(input, dim, dtype), target, 1 - label_smoothing,
+          label_smoothing / static_cast<double>(input.size(dim)), class_weights(input, weight));
+  return cast(reduced(reduce(terms, Combine::Add, DimSet::only(dim)), reduction),
+              common_dtype(input, target));
+}
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  const Op op{"mse_loss"};
+  require_real("input and target", common_dtype(input, target));
+  return reduced(map([](Expr x, Expr y) { return (x - y) * (x - y); }, input, target), reduction);
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  const Op op{"l1_loss"};
+  return reduced(map([](Expr x, Expr y) { return abs(x - y); }, input, target), reduction);
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
+                                        const OptionalTensor& weight, Reduction reduction,
+                                        const OptionalTensor& pos_weight) {
+  const Op op{"binary_cross_entropy_with_logits"};
+  require_floating("input", input);
+  require_shape("target", target, input.shape());
+  const auto factor = [&](const char* argument, const OptionalTensor& given) -> Operand {
+    if (!given) return 1;
+    require<ValueError>(broadcasts_to(given->shape(), input.shape()), argument,
+                        " must broadcast to the input's shape ", input.shape(), ", got ",
+                        given->shape());
+    return *given;
+  };
+  const auto formula = [](Expr x, Expr y, Expr w, Expr positive) {
+    return w * (((1 - y) * x) + ((1 + ((positive - 1) * y)) * log_one_plus_exp(-x)));
+  };
+  return reduced(
+      map(formula, input, target, factor("weight", weight), factor("pos_weight", pos_weight)),
+      reduction);
+}
+
+}  // namespace surefoot

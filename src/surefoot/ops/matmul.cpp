@@ -1,0 +1,155 @@
+#include "surefoot/ops/matmul.h"
+
+#include "surefoot/engine/engine.h"
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/memory.h"
+#include "surefoot/ops/shape.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
+
+Tensor run_matmul(const View& a, const View& b) {
+  const auto batch_of = [](const View& view) { return view.shape.slice(0, view.shape.rank() - 2); };
+  MatmulProblem problem{a.dtype, broadcast(batch_of(a), batch_of(b)), a.shape[a.shape.rank() - 2],
+                        b.shape[b.shape.rank() - 1], a.shape[a.shape.rank() - 1]};
+  const Shape shape = concat(problem.batch, {problem.m, problem.n});
+  if (shape.numel() == 0 || problem.k == 0) return filled(shape, 0, a.dtype, a.storage->device());
+  const auto describe = [&](const View& view) {
+    const int rank = view.shape.rank();
+    Ints strides(problem.batch.rank());
+    for (int back = 3; back <= rank; ++back) {
+      if (view.shape[rank - back] > 1)
+        strides[strides.size() + 2 - back] = view.strides[rank - back];
+    }
+    return MatmulProblem::Operand{nullptr, std::move(strides), view.strides[rank - 2],
+                                  view.strides[rank - 1]};
+  };
+  problem.a = describe(a);
+  problem.b = describe(b);
+  const double work = static_cast<double>(shape.numel()) * static_cast<double>(problem.k);
+  const auto results =
+      engine::call({&a, &b}, {{a.dtype, shape.numel()}}, work, [&](const engine::Call& call) {
+        problem.a.data = call.operands[0];
+        problem.b.data = call.operands[1];
+        problem.result = call.results[0];
+        call.backend.run(problem);
+      });
+  return Tensor(View(results[0], a.dtype, shape));
+}
+
+/// Of real matrices with broadcast batch dimensions.
+Tensor multiply(const Tensor& a, const Tensor& b) {
+  // A transposed operand gets a transposed gradient, so that a weight's arrives contiguous.
+  const auto is_transposed = [](const Tensor& x) {
+    return x.strides()[x.rank() - 2] < x.strides().back();
+  };
+  return record(
+      run_matmul(a.view(), b.view()), {a, b}, {save_for(b, a), save_for(a, b)},
+      [a_transposed = is_transposed(a), b_transposed = is_transposed(b)](const Backward& context) {
+        const Tensor& grad = context.grad();
+        Gradients grads(2);
+        if (context.needs(0)) {
+          const Tensor right = context.saved(1);
+          grads[0] = a_transposed ? transposed(multiply(right, transposed(grad)))
+                                  : multiply(grad, transposed(right));
+        }
+        if (context.needs(1)) {
+          const Tensor left = context.saved(0);
+          grads[1] = b_transposed ? transposed(multiply(transposed(grad), left))
+                                  : multiply(transposed(left), grad);
+        }
+        return grads;
+      });
+}
+
+/// `matmul` once it is checked, in a dtype that may be wider.
+Tensor wide_matmul(const Tensor& input, const Tensor& other) {
+  const Tensor right = other.rank() == 1 ? unsqueeze(other, 1) : other;
+  Tensor result;
+  if (right.rank() == 2 && input.rank() != 2) {
+    // One tall matrix in place of a batch, which also spares the gradient of `other` a sum.
+    const Shape rows = input.shape().slice(0, input.rank() - 1);
+    result = reshaped(contract(reshaped(input, {rows.numel(), input.size(-1)}), right, &multiply),
+                      concat(rows, {right.size(1)}));
+  } else if (input.rank() == 1) {
+    result = squeeze(contract(unsqueeze(input, 0), right, &multiply), Ints{-2});
+  } else {
+    result = contract(input, right, &multiply);
+  }
+  return other.rank() == 1 ? squeeze(result, Ints{-1}) : result;
+}
+
+Tensor checked_matmul(const Tensor& input, const Tensor& other, const char* name) {
+  require_rank("input", input, 1, Shape::kMaxRank);
+  require_rank(name, other, 1, Shape::kMaxRank);
+  require_like_input(name, other, input);
+  require<ValueError>(input.size(-1) == other.size(other.rank() == 1 ? 0 : -2), "shapes ",
+                      input.shape(), " and ", other.shape(), " cannot be multiplied: ", name,
+                      " must have ", input.size(-1), " rows");
+  return cast(wide_matmul(input, other), input.dtype());
+}
+
+}  // namespace
+
+Tensor contract(const Tensor& a, const Tensor& b,
+                FunctionRef<Tensor(const Tensor&, const Tensor&)> product) {
+  require<TypeError>(a.dtype() != DType::Bool, "input must have a numeric dtype, got bool");
+  if (is_complex(a.dtype())) {
+    return complex(product(real(a), real(b)) - product(imag(a), imag(b)),
+                   product(real(a), imag(b)) + product(imag(a), real(b)));
+  }
+  const DType dtype =
+      a.device().is_meta() ? a.dtype() : backend(a.device()).contraction_dtype(a.dtype());
+  return product(cast(a, dtype), cast(b, dtype));
+}
+
+Tensor matmul(const Tensor& input, const Tensor& other) {
+  const Op op{"matmul"};
+  return checked_matmul(input, other, "other");
+}
+
+Tensor mm(const Tensor& input, const Tensor& mat2) {
+  const Op op{"mm"};
+  require_rank("input", input, 2);
+  require_rank("mat2", mat2, 2);
+  return checked_matmul(input, mat2, "mat2");
+}
+
+Tensor bmm(const Tensor& input, const Tensor& mat2) {
+  const Op op{"bmm"};
+  require_rank("input", input, 3);
+  require_rank("mat2", mat2, 3);
+  require<ValueError>(input.size(0) == mat2.size(0), "mat2 must have the batch size of input, ",
+                      input.size(0), ", got shape ", mat2.shape());
+  return checked_matmul(input, mat2, "mat2");
+}
+
+Tensor dot(const Tensor& input, const Tensor& tensor) {
+  const Op op{"dot"};
+  require_rank("input", input, 1);
+  require_shape("tensor", tensor, input.shape());
+  return checked_matmul(input, tensor, "tensor");
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const OptionalTensor& bias) {
+  const Op op{"linear"};
+  require_rank("input", input, 1, Shape::kMaxRank);
+  require_rank("weight", weight, 1, 2);
+  require_like_input("weight", weight, input);
+  require<ValueError>(input.size(-1) == weight.size(-1), "input must have a last dimension of ",
+                      weight.size(-1), " to match weight of shape ", weight.shape(), ", got shape ",
+                      input.shape());
+  if (bias) require_like_input("bias", *bias, input);
+  const Tensor product = wide_matmul(input, weight.rank() == 2 ? t(weight) : weight);
+  if (!bias) return cast(product, input.dtype());
+  require<ValueError>(broadcasts_to(bias->shape(), product.shape()),
+                      "bias must broadcast to the result's shape ", product.shape(), ", got shape ",
+                      bias->shape());
+  return map(input.dtype(), [](Expr y, Expr b) { return y + b; }, product, *bias);
+}
+
+}  // namespace surefoot

@@ -1,0 +1,185 @@
+#include "surefoot/ops/normalization.h"
+
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/checks.h"
+#include "surefoot/tensor/assign.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+/// The mean and biased variance over `dims`, in two passes so that a large offset costs no
+/// precision.
+struct Moments {
+  Moments(const Tensor& input, DimSet dims) {
+    const int64_t count = dims.count(input.shape());
+    mean = reduce(input, Combine::Add, dims, true) / count;
+    const Tensor squares =
+        map(mean.dtype(), [](Expr x, Expr m) { return (x - m) * (x - m); }, input, mean);
+    variance = reduce(squares, Combine::Add, dims, true) / count;
+  }
+
+  Tensor mean;
+  Tensor variance;
+};
+
+Tensor inverse_deviation(const Tensor& variance, double eps) {
+  return map(
+      math_dtype(variance.dtype()), [](Expr v, Expr e) { return 1 / sqrt(v + e); }, variance, eps);
+}
+
+Operand or_else(const Tensor& tensor, int number) {
+  return tensor.defined() ? Operand(tensor) : number;
+}
+
+/// Whether `weight` is the same across each group of elements that is normalised together.
+bool is_uniform(const Tensor& weight, const Shape& shape, DimSet dims) {
+  return !weight.defined() || broadcasts_to(weight.shape(), dims.reduced(shape, true));
+}
+
+Tensor scale_and_shift(const Tensor& input, const Tensor& mean, const Tensor& scale,
+                       const Tensor& weight, const Tensor& bias, DimSet dims) {
+  if (is_uniform(weight, input.shape(), dims)) {
+    return map(
+        input.dtype(), [](Expr x, Expr m, Expr s, Expr b) { return ((x - m) * s) + b; }, input,
+        mean, weight.defined() ? scale * weight : scale, or_else(bias, 0));
+  }
+  return map(
+      input.dtype(), [](Expr x, Expr m, Expr s, Expr w, Expr b) { return ((x - m) * s * w) + b; },
+      input, mean, scale, weight, or_else(bias, 0));
+}
+
+Gradients normalize_backward(const Backward& context, DimSet dims, double eps) {
+  const Tensor& grad = context.grad();
+  const Tensor input = context.saved(0);
+  const Tensor weight = context.saved(1);
+  Tensor mean = context.saved(2);
+  Tensor scale = context.saved(3);
+  if (EnableGrad::is_on()) {  // the saved statistics have no history, which a second derivative
+                              // needs
+    const Moments moments(input, dims);
+    mean = moments.mean;
+    scale = inverse_deviation(moments.variance, eps);
+  }
+  const DType dtype = mean.dtype();
+  const auto along_input = [&](const Tensor& g) {
+    return map(
+        dtype, [](Expr v, Expr x, Expr m, Expr s) { return v * ((x - m) * s); }, g, input, mean,
+        scale);
+  };
+  // A uniform weight factors out, and the same two sums then serve all three gradients.
+  const bool uniform = is_uniform(weight, input.shape(), dims);
+  const Tensor weighted =
+      uniform ? grad : map(dtype, [](Expr g, Expr w) { return g * w; }, grad, weight);
+  const Tensor total = reduce(weighted, Combine::Add, dims, true);
+  const Tensor projection = reduce(along_input(weighted), Combine::Add, dims, true);
+
+  Gradients grads(3);
+  if (context.needs(0)) {
+    const int64_t count = dims.count(input.shape());
+    const auto formula = [](Expr g, Expr x, Expr m, Expr shift, Expr slope, Expr factor) {
+      return (g - shift - ((x - m) * slope)) * factor;
+    };
+    grads[0] =
+        map(input.dtype(), formula, weighted, input, mean, total / count,
+            projection * scale / count, uniform && weight.defined() ? scale * weight : scale);
+  }
+  if (context.needs(1)) grads[1] = uniform ? projection : along_input(grad);
+  if (context.needs(2)) {
+    const Edge& bias = context.node.inputs[2];
+    grads[2] = uniform && broadcasts_to(bias.node->outputs[bias.output].shape, total.shape())
+                   ? total
+                   : grad;
+  }
+  return grads;
+}
+
+/// `(input - mean) / sqrt(variance + eps) * weight + bias`, where the moments are those of `input`.
+/// It saves nothing of the input's size but the input.
+Tensor normalize(const Tensor& input, DimSet dims, const Moments& moments, const Tensor& weight,
+                 const Tensor& bias, double eps) {
+  const Tensor scale = inverse_deviation(moments.variance, eps);
+  const Tensor result = [&] {
+    const NoGrad no_grad;
+    return scale_and_shift(input, moments.mean, scale, weight, bias, dims);
+  }();
+  return record(
+      result, {input, weight, bias}, {input, weight, moments.mean, scale},
+      [dims, eps](const Backward& context) { return normalize_backward(context, dims, eps); });
+}
+
+/// Checks an optional tensor of parameters or statistics, and returns it with the shape `viewed`.
+Tensor parameter(const char* argument, const OptionalTensor& given, const Tensor& input,
+                 const Shape& shape, const Shape& viewed) {
+  if (!given) return {};
+  require_shape(argument, *given, shape);
+  require_floating(argument, *given);
+  require_same_device(input, *given);
+  return shape == viewed ? *given : reshaped(*given, viewed);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& input, const OptionalTensor& running_mean,
+                  const OptionalTensor& running_var, const OptionalTensor& weight,
+                  const OptionalTensor& bias, bool training, double momentum, double eps) {
+  const Op op{"batch_norm"};
+  require_rank("input", input, 2, Shape::kMaxRank);
+  require_floating("input", input);
+  require<ValueError>(eps >= 0, "eps must be at least 0, got ", eps);
+  require<ValueError>(running_mean.has_value() == running_var.has_value(),
+                      "running_mean and running_var must be given together");
+  require<ValueError>(training || running_mean,
+                      "running_mean and running_var must be given unless training");
+  const DimSet dims = DimSet::all(input.rank()).without(DimSet::only(1));
+  const auto per_channel = [&](const char* argument, const OptionalTensor& given) {
+    return parameter(argument, given, input, {input.size(1)}, dims.reduced(input.shape(), true));
+  };
+  const Tensor gain = per_channel("weight", weight);
+  const Tensor shift = per_channel("bias", bias);
+  const Tensor mean = per_channel("running_mean", running_mean);
+  const Tensor variance = per_channel("running_var", running_var);
+  // The copy lets a training step move the statistics before this result's backward pass.
+  if (!training)
+    return scale_and_shift(input, copy(mean), inverse_deviation(copy(variance), eps), gain, shift,
+                           dims);
+
+  const int64_t count = dims.count(input.shape());
+  require<ValueError>(count != 1,
+                      "input must have more than 1 value per channel when training, got shape ",
+                      input.shape());
+  require<ValueError>(!mean.defined() || (is_writable(mean) && is_writable(variance)),
+                      "running_mean and running_var must be writable when training");
+  const Moments moments(input.detach(), dims);
+  Tensor result = normalize(input, dims, moments, gain, shift, eps);
+  if (mean.defined() && count > 0) {
+    const NoGrad no_grad;
+    const auto formula = [](Expr old, Expr keep, Expr fresh, Expr take) {
+      return (old * keep) + (fresh * take);
+    };
+    const double unbiased = static_cast<double>(count) / static_cast<double>(count - 1);
+    assign(mean, map(formula, mean, 1 - momentum, moments.mean, momentum));
+    assign(variance, map(formula, variance, 1 - momentum, moments.variance, momentum * unbiased));
+  }
+  return result;
+}
+
+Tensor layer_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,
+                  const OptionalTensor& bias, double eps) {
+  const Op op{"layer_norm"};
+  require_floating("input", input);
+  require<ValueError>(eps >= 0, "eps must be at least 0, got ", eps);
+  const int lead = input.rank() - normalized_shape.size();
+  require<ValueError>(!normalized_shape.empty() && lead >= 0 &&
+                          input.shape().slice(lead, input.rank()).sizes() == normalized_shape,
+                      "normalized_shape must be the last dimensions of the input's shape ",
+                      input.shape(), ", got ", normalized_shape);
+  const Shape shape(normalized_shape);
+  const Tensor gain = parameter("weight", weight, input, shape, shape);
+  const Tensor shift = parameter("bias", bias, input, shape, shape);
+  const DimSet dims = DimSet::range(lead, input.rank());
+  return normalize(input, dims, Moments(input.detach(), dims), gain, shift, eps);
+}
+
+}  // namespace surefoot

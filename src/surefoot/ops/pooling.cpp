@@ -1,0 +1,234 @@
+#include "surefoot/ops/pooling.h"
+
+#include <numeric>
+
+#include "surefoot/core/checked.h"
+#include "surefoot/engine/engine.h"
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/creation.h"
+#include "surefoot/ops/window.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+const char* name_for(int rank, std::array<const char*, 3> names) {
+  require<ValueError>(rank >= 1 && rank <= 3, "rank must be 1, 2 or 3, got ", rank);
+  return names[rank - 1];
+}
+
+Window pooling_window(const WindowArguments& arguments, const Tensor& input, bool ceil_mode) {
+  const Shape spatial = spatial_shape(input, arguments.rank());
+  for (int dim = 0; dim < arguments.rank(); ++dim) {
+    require<ValueError>(2 * arguments.padding[dim] <= arguments.kernel[dim],
+                        "padding must be at most half of kernel_size ", arguments.kernel, ", got ",
+                        arguments.padding);
+  }
+  return arguments.slide(spatial, ceil_mode);
+}
+
+/// How many elements each window along one axis is averaged over.
+Tensor window_sizes(const WindowAxis& axis, bool count_include_pad, const Tensor& outputs) {
+  const auto formula = [](Expr o, Expr stride, Expr padding, Expr kernel, Expr low, Expr high) {
+    const Expr start = (o * stride) - padding;
+    return minimum(start + kernel, high) - maximum(start, low);
+  };
+  const int64_t margin = count_include_pad ? axis.padding : 0;
+  return map(formula, outputs, axis.stride, axis.padding, axis.kernel, -margin,
+             axis.input + margin);
+}
+
+/// With a dilation, a window can step over the whole input.
+void require_windows_reach_input(const Window& window, const WindowArguments& arguments) {
+  for (const WindowAxis& axis : window) {
+    for (int64_t o = 0;
+         axis.dilation > axis.input && o < axis.output && o * axis.stride < axis.padding; ++o) {
+      const int64_t start = (o * axis.stride) - axis.padding;
+      require<ValueError>(start + (ceil_div(-start, axis.dilation) * axis.dilation) < axis.input,
+                          "every window must hold an element of input, which dilation ",
+                          arguments.dilation, " with padding ", arguments.padding,
+                          " does not allow");
+    }
+  }
+}
+
+/// From each element of a pooled tensor to the place in its channel that `indices` gives.
+Mapping placement(const Tensor& indices, int64_t planes, int rank) {
+  const Shape domain{planes, indices.shape().slice(indices.rank() - rank, indices.rank()).numel()};
+  return {{domain, {coordinate(0), Index::extra(0)}}, {reshaped(indices, domain)}};
+}
+
+Tensor place(const Tensor& values, const Tensor& indices, Combine combine, const Shape& shape,
+             int rank) {
+  const int lead = shape.rank() - rank;
+  const Shape planes{shape.slice(0, lead).numel(), shape.slice(lead, shape.rank()).numel()};
+  const Mapping mapping = placement(indices, planes[0], rank);
+  return reshaped(reindex_reduce(reshaped(values, mapping.map.domain), combine, planes, mapping),
+                  shape);
+}
+
+/// The definition of max pooling, for any dtype and device.
+ValuesAndIndices composed_max_pool(const Tensor& input, const Window& window, int rank,
+                                   const Shape& shape) {
+  const int lead = input.rank() - rank;
+  Ints sizes(input.shape().begin(), input.shape().begin() + lead);
+  std::vector<Index> taps;
+  for (int dim = 0; dim < rank; ++dim) {
+    const WindowAxis& axis = axis_of(window, dim, rank);
+    sizes.push_back(axis.kernel);
+    taps.push_back((coordinate(lead + rank + dim) * axis.stride) - axis.padding +
+                   (coordinate(lead + dim) * axis.dilation));
+  }
+  const Shape domain = concat(sizes, output_shape(window, rank));
+  std::vector<Index> indices = coordinates(lead);
+  indices.insert(indices.end(), taps.begin(), taps.end());
+  const Shape spatial = input.shape().slice(lead, input.rank());
+  const Tensor plane = reshaped(positions_along(spatial.numel(), 0, 1, input.device()), spatial);
+
+  const DimSet dims = DimSet::range(lead, lead + rank);
+  const Tensor windows =
+      reindex(input, {{domain, indices}}, identity_of(Combine::Maximum, input.dtype()));
+  const Tensor largest = reduce(windows, Combine::Maximum, dims, true);
+  // The least key is the last NaN, or else the first maximum.
+  const auto key = [](Expr x, Expr top, Expr at) {
+    return select(is_nan(x), ~at, select((x == top) & (at >= 0), at, INT64_MAX));
+  };
+  const Tensor keys =
+      map(DType::Int64, key, exact(windows), exact(largest), reindex(plane, {{domain, taps}}, -1));
+  return {Tensor(cast(reshaped(largest, shape), input.dtype()).view()),
+          map([](Expr k) { return select(k < 0, ~k, k); }, reduce(keys, Combine::Minimum, dims))};
+}
+
+ValuesAndIndices tuned_max_pool(const Tensor& input, const Window& window, int rank,
+                                const Shape& shape, bool with_indices) {
+  const Tensor planes = row_major(input);
+  const int64_t count = shape.slice(0, shape.rank() - rank).numel();
+  double work = static_cast<double>(shape.numel());
+  for (const WindowAxis& axis : window) work *= static_cast<double>(axis.kernel);
+  const auto results = engine::call(
+      {&planes.view()},
+      {{input.dtype(), shape.numel()}, {DType::Int64, with_indices ? shape.numel() : 0}}, work,
+      [&](const engine::Call& call) {
+        call.backend.run(MaxPoolProblem{planes.dtype(), count, window, call.operands[0],
+                                        call.results[0], static_cast<int64_t*>(call.results[1])});
+      });
+  return {Tensor(View(results[0], input.dtype(), shape)),
+          with_indices ? Tensor(View(results[1], DType::Int64, shape)) : Tensor()};
+}
+
+}  // namespace
+
+Tensor avg_pool(int rank, const Tensor& input, const Ints& kernel_size, const Ints& stride,
+                const Ints& padding, bool ceil_mode, bool count_include_pad,
+                std::optional<int64_t> divisor_override) {
+  const Op op{name_for(rank, {"avg_pool1d", "avg_pool2d", "avg_pool3d"})};
+  const Window window = pooling_window({rank, kernel_size, stride, padding, {1}}, input, ceil_mode);
+  require<TypeError>(is_floating(input.dtype()) || is_integer(input.dtype()),
+                     "input must have a real numeric dtype, got ", input.dtype());
+  require<ValueError>(divisor_override != 0, "divisor_override must not be 0");
+
+  // One dimension at a time, so that the work grows with the kernel's side and not its volume.
+  const int lead = input.rank() - rank;
+  Tensor sums = input;
+  Operand divisor = divisor_override.value_or(1);
+  for (int dim = 0; dim < rank; ++dim) {
+    const WindowAxis& axis = axis_of(window, dim, rank);
+    const Index tap = (coordinate(lead + dim + 1) * axis.stride) - axis.padding + coordinate(lead);
+    sums = reduce(reindex(sums, taps_along(sums.shape(), rank, dim, axis.kernel, axis.output, tap)),
+                  Combine::Add, DimSet::only(lead));
+    if (divisor_override) continue;
+    const bool all_whole = !ceil_mode && (count_include_pad || axis.padding == 0);
+    divisor = all_whole
+                  ? divisor * axis.kernel
+                  : divisor * window_sizes(axis, count_include_pad,
+                                           positions_along(axis.output, dim, rank, input.device()));
+  }
+  return map(input.dtype(), [](Expr total, Expr count) { return total / count; }, sums, divisor);
+}
+
+ValuesAndIndices max_pool(int rank, const Tensor& input, const Ints& kernel_size,
+                          const Ints& stride, const Ints& padding, const Ints& dilation,
+                          bool ceil_mode, bool return_indices) {
+  const Op op{name_for(rank, {"max_pool1d", "max_pool2d", "max_pool3d"})};
+  const WindowArguments arguments(rank, kernel_size, stride, padding, dilation);
+  const Window window = pooling_window(arguments, input, ceil_mode);
+  require_real("input", input.dtype());
+  require_windows_reach_input(window, arguments);
+
+  const Shape shape =
+      concat(input.shape().slice(0, input.rank() - rank), output_shape(window, rank));
+  const bool tuned = shape.numel() > 0 && !input.device().is_meta() &&
+                     backend(input.device()).has_max_pool(input.dtype());
+  const auto [values, indices] = tuned ? tuned_max_pool(input.detach(), window, rank, shape,
+                                                        return_indices || needs_history({input}))
+                                       : composed_max_pool(input.detach(), window, rank, shape);
+  record(values, {input}, {indices}, [rank, whole = input.shape()](const Backward& context) {
+    return Gradients{place(context.grad(), context.saved(0), Combine::Add, whole, rank)};
+  });
+  return {values, return_indices ? indices : Tensor()};
+}
+
+Tensor max_unpool(int rank, const Tensor& input, const Tensor& indices, const Ints& kernel_size,
+                  const Ints& stride, const Ints& padding, const std::optional<Ints>& output_size) {
+  const Op op{name_for(rank, {"max_unpool1d", "max_unpool2d", "max_unpool3d"})};
+  const WindowArguments arguments(rank, kernel_size, stride, padding, {1});
+  const Shape spatial = spatial_shape(input, rank);
+  require_shape("indices", indices, input.shape());
+  require<ValueError>(
+      !output_size || output_size->size() == rank || output_size->size() == input.rank(),
+      "output_size must hold ", rank, " or ", input.rank(), " sizes, got ",
+      output_size.value_or(Ints()));
+  Ints sizes(rank);
+  for (int dim = 0; dim < rank; ++dim) {
+    const int64_t natural = arguments.input_size(dim, spatial[dim]);
+    sizes[dim] = output_size ? (*output_size)[output_size->size() - rank + dim] : natural;
+    require<ValueError>(output_size || natural >= 1,
+                        "padding must leave an output of at least one element, got ",
+                        arguments.padding);
+    require<ValueError>(sizes[dim] >= 1 && sizes[dim] - arguments.stride[dim] < natural &&
+                            natural - arguments.stride[dim] < sizes[dim],
+                        "output_size must be at least 1 and differ from ", natural,
+                        " by less than the stride, ", arguments.stride[dim],
+                        ", in spatial dimension ", dim, ", got ", sizes[dim]);
+  }
+  const Shape plane(sizes);
+  require_in_range("indices", indices, 0, plane.numel());
+  return place(input, indices, Combine::Assign,
+               concat(input.shape().slice(0, input.rank() - rank), plane), rank);
+}
+
+Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& output_size) {
+  const Op op{
+      name_for(rank, {"adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d"})};
+  const Shape spatial = spatial_shape(input, rank);
+  require_floating("input", input);
+  Ints given;
+  for (int dim = 0; dim < output_size.size(); ++dim)
+    given.push_back(output_size[dim].value_or(spatial[std::min(dim, rank - 1)]));
+  const Ints sizes = per_dimension("output_size", given, rank, 0);
+  const int lead = input.rank() - rank;
+  if (sizes == Ints(rank, 1)) {
+    const Tensor total = reduce(input, Combine::Add, DimSet::range(lead, input.rank()), true);
+    return map(input.dtype(), [](Expr x, Expr count) { return x / count; }, total, spatial.numel());
+  }
+
+  Tensor means = input;
+  for (int dim = 0; dim < rank; ++dim) {
+    const int64_t in = spatial[dim];
+    const int64_t out = std::max<int64_t>(sizes[dim], 1);
+    checked_mul(in, out + 1);
+    const Tensor o = positions_along(sizes[dim], dim, rank, input.device());
+    const Tensor first = floor_divide(o * in, out);
+    const Tensor count = floor_divide((o + 1) * in + (out - 1), out) - first;
+    const int64_t widest = (in / out) + (in % out == 0 ? 0 : 2);
+    Mapping taps = taps_along(means.shape(), rank, dim, widest, sizes[dim],
+                              Index::extra(0) + coordinate(lead));
+    taps.map.condition = coordinate(lead) < Index::extra(1);
+    taps.extras = {first, count};
+    means = reduce(reindex(means, taps), Combine::Add, DimSet::only(lead)) / count;
+  }
+  return cast(means, input.dtype());
+}
+
+}  // namespace surefoot

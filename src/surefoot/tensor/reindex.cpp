@@ -1,0 +1,188 @@
+#include "surefoot/tensor/reindex.h"
+
+#include "surefoot/engine/engine.h"
+#include "surefoot/tensor/assign.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+using engine::Visibility;
+
+/// Builds and runs the map that finds, for each point of a domain, a position in `target`'s
+/// storage.
+class Locator {
+ public:
+  Locator(const View& target, const Mapping& mapping)
+      : domain_(mapping.map.domain), device_(target.storage->device()) {
+    invariant(std::ssize(mapping.map.indices) == target.shape.rank(),
+              "there is an index for each dimension");
+    SmallVector<DType, 4> dtypes;
+    for (const Tensor& extra : mapping.extras) {
+      invariant(broadcasts_to(extra.shape(), domain_), "an index tensor broadcasts to its domain");
+      extras_.push_back(transfer(extra, device_));
+      dtypes.push_back(extra.dtype());
+    }
+    ir::IndexLowering lowering(program_, mapping.map, dtypes);
+    position_ = lowering.position(target.shape, target.strides, target.offset);
+    for (const auto& [layout, value] : lowering.bindings()) {
+      if (program_.inputs[operands_.size()].kind != ir::InputKind::Tensor) {
+        operands_.push_back({nullptr, layout, value});
+        continue;
+      }
+      const View& extra = extras_[value].view();
+      operands_.push_back(
+          {extra.storage.get(), {domain_, extra.broadcast_strides(domain_), extra.offset}, {}});
+    }
+  }
+
+  View positions() { return run(position_); }
+
+  View gather(const View& table, const Scalar& fill) {
+    const Expr missing = ir::input(program_, ir::InputKind::Scalar, table.dtype);
+    operands_.push_back({nullptr, {}, fill});
+    const int number = program_.add_input({ir::InputKind::Table, table.dtype, operands_.size()});
+    operands_.push_back({table.storage.get(), {}, {}});
+    return run(
+        emit(program_,
+             {ir::Opcode::Gather, table.dtype, {position_.id(), missing.id(), ir::kNone}, number}));
+  }
+
+ private:
+  View run(const Expr& result) {
+    const DType dtype = result.dtype();
+    program_.results = {result.id()};
+    const auto function = std::make_shared<const ir::Function>(std::move(program_));
+    return {engine::map(function, domain_.numel(), device_, std::move(operands_)), dtype, domain_};
+  }
+
+  const Shape& domain_;
+  Device device_;
+  TensorList extras_;
+  ir::Program program_;
+  engine::Operands operands_;
+  Expr position_;
+};
+
+Tensor gather(const View& input, const Mapping& mapping, const Scalar& fill) {
+  const Shape& domain = mapping.map.domain;
+  const Device device = input.storage->device();
+  if (domain.numel() == 0) return filled(domain, fill, input.dtype, device);
+  if (auto layout = as_layout(mapping.map, input.shape, input.strides, input.offset)) {
+    return Tensor(View(engine::map(ir::Function::cast(input.dtype, input.dtype), domain.numel(),
+                                   device, {{input.storage.get(), std::move(*layout), {}}}),
+                       input.dtype, domain));
+  }
+  if (!is_complex(input.dtype)) return Tensor(Locator(input, mapping).gather(input, fill));
+  return map(
+      input.dtype, [](Expr re, Expr im) { return complex(re, im); },
+      exact(gather(part_of(input, 0), mapping, fill.real())),
+      exact(gather(part_of(input, 1), mapping, fill.imag())));
+}
+
+void scatter(const View& target, View values, Combine combine, const Mapping& mapping,
+             Visibility visibility) {
+  const Shape& domain = mapping.map.domain;
+  invariant(broadcasts_to(values.shape, domain), "the values broadcast to the domain");
+  if (is_complex(target.dtype)) {
+    invariant(combine == Combine::Assign || combine == Combine::Add,
+              "complex numbers are only added");
+    // As one scatter of pairs, so that nothing can come between the two parts.
+    Mapping pairs{{concat(domain, {2}), mapping.map.indices, mapping.map.condition}, {}};
+    pairs.map.indices.push_back(coordinate(domain.rank()));
+    for (const Tensor& extra : mapping.extras)
+      pairs.extras.push_back(reshaped(extra, concat(extra.shape(), {1})));
+    return scatter(as_pairs(target), as_pairs(values), combine, pairs, visibility);
+  }
+  values.strides = values.broadcast_strides(domain);
+  values.shape = domain;
+  const bool disjoint = target.shape.numel() > 0 && target.layout().is_injective();
+  engine::scatter(*target.storage, combine, values, Locator(target, mapping).positions(),
+                  disjoint ? disjoint_groups(mapping.map) : 1, visibility);
+}
+
+/// Records an op on `inputs` whose rule gets the mapping back, with the extras as they were saved.
+/// They take the slots after those of `saved`.
+template <class Rule>
+Tensor record_mapped(Tensor result, const TensorRefs& inputs, TensorRefs saved,
+                     const Mapping& mapping, Rule rule) {
+  if (!needs_history(inputs)) return result;
+  const int first = saved.size();
+  saved.append(mapping.extras.begin(), mapping.extras.end());
+  return record(result, inputs, saved,
+                [=, map = mapping.map, last = saved.size()](const Backward& context) {
+                  Mapping restored{map, {}};
+                  for (int slot = first; slot < last; ++slot)
+                    restored.extras.push_back(context.saved(slot));
+                  return rule(context, restored);
+                });
+}
+
+}  // namespace
+
+std::vector<Index> coordinates(int rank) {
+  std::vector<Index> indices;
+  indices.reserve(rank);
+  for (int dim = 0; dim < rank; ++dim) indices.push_back(coordinate(dim));
+  return indices;
+}
+
+Tensor reindex(const Tensor& input, const Mapping& mapping, const Scalar& fill) {
+  return record_mapped(
+      gather(input.view(), mapping, fill), {input}, {}, mapping,
+      [shape = input.shape()](const Backward& context, const Mapping& same) {
+        return Gradients{reindex_reduce(context.grad(), Combine::Add, shape, same)};
+      });
+}
+
+Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
+                      const Mapping& mapping) {
+  const Tensor terms =
+      combine == Combine::Assign ? values : cast(values, math_dtype(values.dtype()));
+  const Tensor start =
+      filled(shape, identity_of(combine, values.dtype()), terms.dtype(), terms.device());
+  scatter(start.view(), terms.view(), combine, mapping, Visibility::Private);
+
+  const bool linear = combine == Combine::Assign || combine == Combine::Add;
+  const Tensor result = record_mapped(
+      start, {terms}, linear ? TensorRefs() : TensorRefs{terms, start}, mapping,
+      [=](const Backward& context, const Mapping& same) {
+        const auto spread = [&](const Tensor& reduced) { return reindex(reduced, same); };
+        if (linear) return Gradients{spread(context.grad())};
+        const auto collect = [&](const Tensor& full, Combine how) {
+          return reindex_reduce(full, how, shape, same);
+        };
+        return Gradients{combine_gradient(combine, context.saved(0), context.saved(1),
+                                          context.grad(), collect, spread)};
+      });
+  return cast(result, values.dtype());
+}
+
+void reindex_update(const Tensor& target, const Tensor& values, Combine combine,
+                    const Mapping& mapping) {
+  invariant(combine == Combine::Assign || combine == Combine::Add, "an update assigns or adds");
+  if (combine == Combine::Add && target.dtype() != math_dtype(target.dtype())) {
+    const Tensor wide = cast(target, math_dtype(target.dtype()));
+    reindex_update(wide, cast(values, target.dtype()), combine, mapping);
+    return update(target, [&] { return cast(wide, target.dtype()); });
+  }
+  const Tensor terms = transfer(cast(values, target.dtype()), target.device());
+  require_distinct_elements(target);
+  require_history_can_change(target, terms.requires_grad());
+  const AboutToOverwrite scope{target.view().storage.get()};
+  const Tensor result = record_mapped(
+      target.detach(), {target, terms}, {}, mapping,
+      [combine](const Backward& context, const Mapping& same) {
+        Tensor kept = context.grad();
+        if (combine == Combine::Assign && context.needs(0)) {
+          kept = copy(kept);
+          reindex_update(kept, filled({}, 0, kept.dtype(), kept.device()), combine, same);
+        }
+        return Gradients{kept, context.needs(1) ? reindex(context.grad(), same) : Tensor()};
+      });
+  scatter(target.view(), terms.view(), combine, mapping, Visibility::Public);
+  if (result.requires_grad()) take_history(target, result);
+}
+
+}  // namespace surefoot
