@@ -1,5 +1,5 @@
 """Data loading and other utilities."""
 
-from surefoot.utils import data, hooks
+from surefoot.utils import data, dlpack, hooks
 
-__all__ = ["data", "hooks"]
+__all__ = ["data", "dlpack", "hooks"]

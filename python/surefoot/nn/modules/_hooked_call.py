@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from surefoot.autograd import Function
-
 import surefoot as sf
 from surefoot import Tensor, errors
+from surefoot.autograd import Function
 
 if TYPE_CHECKING:
     from surefoot.nn.modules.module import Module

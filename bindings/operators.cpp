@@ -1,0 +1,215 @@
+#include "operators.h"
+
+#include "argument.h"
+#include "nested.h"
+#include "surefoot/surefoot.h"
+#include "surefoot/tensor/map.h"
+
+namespace surefoot::python {
+namespace {
+
+using Binary = Tensor (*)(const Operand&, const Operand&);
+
+Operand operand(PyObject* object) {
+  const Given given{object, "other"};
+  return Argument<Operand>::convert(&given);
+}
+
+Tensor plain_matmul(const Operand& a, const Operand& b) {
+  require<TypeError>(a.is_tensor() && b.is_tensor(),
+                     "matmul: both operands must be tensors, got a number");
+  return matmul(a.tensor(), b.tensor());
+}
+Tensor plain_add(const Operand& a, const Operand& b) { return add(a, b); }
+Tensor plain_sub(const Operand& a, const Operand& b) { return sub(a, b); }
+Tensor plain_div(const Operand& a, const Operand& b) { return div(a, b); }
+
+PyObject* apply(Binary op, PyObject* left, PyObject* right) {
+  return guarded([&] {
+    if (!Argument<Operand>::accepts(left) || !Argument<Operand>::accepts(right))
+      return Py_NewRef(Py_NotImplemented);
+    return wrap(op(operand(left), operand(right))).release().ptr();
+  });
+}
+
+PyObject* apply_in_place(const char* name, Binary op, PyObject* self, PyObject* other) {
+  return guarded([&] {
+    const Op scope{name};
+    if (!Argument<Operand>::accepts(other)) return Py_NewRef(Py_NotImplemented);
+    update(unwrap(self), [&] { return op(unwrap(self), operand(other)); });
+    return Py_NewRef(self);
+  });
+}
+
+template <Binary kOp>
+PyObject* binary(PyObject* left, PyObject* right) {
+  return apply(kOp, left, right);
+}
+
+template <Tensor (*kOp)(const Tensor&)>
+PyObject* unary(PyObject* self) {
+  return guarded([&] { return wrap(kOp(unwrap(self))).release().ptr(); });
+}
+
+PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
+  return modulus == Py_None ? apply(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+}
+
+PyObject* compare(PyObject* left, PyObject* right, int relation) {
+  return apply(std::array<Binary, 6>{lt, le, eq, ne, gt, ge}[relation], left, right);
+}
+
+int truth(PyObject* self) {
+  return guarded<int>(
+      [&] {
+        const Tensor& tensor = unwrap(self);
+        require<ValueError>(
+            tensor.numel() == 1,
+            "bool: the truth of a tensor is ambiguous unless it has one element, got shape ",
+            tensor.shape(), "; use any() or all()");
+        return tensor.item().is_nonzero() ? 1 : 0;
+      },
+      -1);
+}
+
+template <PyObject* (*kConvert)(PyObject*)>
+PyObject* number(PyObject* self) {
+  return guarded([&] { return kConvert(to_python(unwrap(self).item()).ptr()); });
+}
+
+PyObject* as_index(PyObject* self) {
+  return guarded([&] {
+    const Tensor& tensor = unwrap(self);
+    require<TypeError>(tensor.numel() == 1 && !is_inexact(tensor.dtype()),
+                       "only an integer tensor with one element can be used as an index, got ",
+                       type_name(self));
+    return PyLong_FromLongLong(tensor.item().integer());
+  });
+}
+
+Py_ssize_t length(PyObject* self) {
+  return guarded<Py_ssize_t>(
+      [&] {
+        require<TypeError>(unwrap(self).rank() > 0, "len: a 0-d tensor has no length");
+        return unwrap(self).size(0);
+      },
+      -1);
+}
+
+/// Python clamps a bound that is beyond 64 bits, and so does this.
+std::optional<int64_t> slice_bound(PyObject* bound) {
+  if (bound == Py_None) return std::nullopt;
+  require<TypeError>(PyIndex_Check(bound) != 0,
+                     "the bounds of a slice must be integers or None, got ",
+                     Py_TYPE(bound)->tp_name);
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+Subscript subscript(PyObject* entry) {
+  if (PySlice_Check(entry)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(entry);
+    return Slice{slice_bound(slice->start), slice_bound(slice->stop),
+                 slice_bound(slice->step).value_or(1)};
+  }
+  if (entry == Py_None) return NewAxis{};
+  if (entry == Py_Ellipsis) return Ellipsis{};
+  if (is_tensor(entry)) return unwrap(entry);
+  const auto category = number_category(entry, false);
+  if (category == Category::Integer) return slice_bound(entry).value_or(0);
+  if (category != Category::Bool && !is_nested(entry) && !is_numpy_array(entry)) {
+    fail<IndexError>(
+        "an index must be an integer, a slice, None, an ellipsis, or a tensor or sequence of "
+        "integers or bools, got ",
+        type_name(entry));
+  }
+  const Tensor listed = from_nested(entry, {});
+  return listed.numel() == 0 && is_floating(listed.dtype()) ? cast(listed, DType::Int64) : listed;
+}
+
+Subscripts subscripts(PyObject* key) {
+  if (!PyTuple_Check(key)) return {subscript(key)};
+  require<IndexError>(PyTuple_GET_SIZE(key) <= Py_ssize_t{2} * Shape::kMaxRank,
+                      "too many indices: got ", PyTuple_GET_SIZE(key));
+  Subscripts all;
+  for (const nb::handle entry : nb::borrow<nb::tuple>(key)) all.push_back(subscript(entry.ptr()));
+  return all;
+}
+
+PyObject* get(PyObject* self, PyObject* key) {
+  return guarded([&] {
+    const Op op{"index"};
+    return wrap(get_item(unwrap(self), subscripts(key))).release().ptr();
+  });
+}
+
+int set(PyObject* self, PyObject* key, PyObject* value) {
+  return guarded<int>(
+      [&] {
+        const Op op{"index"};
+        require<TypeError>(value != nullptr, "the elements of a tensor cannot be deleted");
+        const Given given{value, "value"};
+        const bool direct = Argument<Operand>::accepts(value);
+        if (!direct && !is_nested(value))
+          fail<TypeError>("value must be a tensor, a number or a sequence, got ", type_name(value));
+        const Operand source = direct ? Argument<Operand>::convert(&given)
+                                      : from_nested(value, {unwrap(self).dtype()});
+        set_item(unwrap(self), subscripts(key), source);
+        return 0;
+      },
+      -1);
+}
+
+template <class Function>
+PyType_Slot slot(int id, Function* function) {
+  return {id, reinterpret_cast<void*>(function)};
+}
+
+}  // namespace
+
+std::vector<PyType_Slot> operator_slots() {
+#define SUREFOOT_OPERATOR(id, in_place_id, name, op)                            \
+  slot(id, binary<op>), slot(                                                   \
+                            in_place_id, +[](PyObject* self, PyObject* other) { \
+                              return apply_in_place(name, op, self, other);     \
+                            })
+  return {
+      SUREFOOT_OPERATOR(Py_nb_add, Py_nb_inplace_add, "add_", plain_add),
+      SUREFOOT_OPERATOR(Py_nb_subtract, Py_nb_inplace_subtract, "sub_", plain_sub),
+      SUREFOOT_OPERATOR(Py_nb_multiply, Py_nb_inplace_multiply, "mul_", mul),
+      SUREFOOT_OPERATOR(Py_nb_true_divide, Py_nb_inplace_true_divide, "div_", plain_div),
+      SUREFOOT_OPERATOR(Py_nb_floor_divide, Py_nb_inplace_floor_divide, "floor_divide_",
+                        floor_divide),
+      SUREFOOT_OPERATOR(Py_nb_remainder, Py_nb_inplace_remainder, "remainder_", remainder),
+      SUREFOOT_OPERATOR(Py_nb_and, Py_nb_inplace_and, "bitwise_and_", bitwise_and),
+      SUREFOOT_OPERATOR(Py_nb_or, Py_nb_inplace_or, "bitwise_or_", bitwise_or),
+      SUREFOOT_OPERATOR(Py_nb_xor, Py_nb_inplace_xor, "bitwise_xor_", bitwise_xor),
+      SUREFOOT_OPERATOR(Py_nb_lshift, Py_nb_inplace_lshift, "bitwise_left_shift_",
+                        bitwise_left_shift),
+      SUREFOOT_OPERATOR(Py_nb_rshift, Py_nb_inplace_rshift, "bitwise_right_shift_",
+                        bitwise_right_shift),
+      slot(Py_nb_matrix_multiply, binary<plain_matmul>),
+      slot(Py_nb_power, power),
+      slot(
+          Py_nb_inplace_power, +[](PyObject* self, PyObject* other,
+                                   PyObject*) { return apply_in_place("pow_", pow, self, other); }),
+      slot(Py_nb_negative, unary<neg>),
+      slot(
+          Py_nb_positive, +[](PyObject* self) { return Py_NewRef(self); }),
+      slot(Py_nb_absolute, unary<abs>),
+      slot(Py_nb_invert, unary<bitwise_not>),
+      slot(Py_nb_bool, truth),
+      slot(Py_nb_int, number<PyNumber_Long>),
+      slot(Py_nb_float, number<PyNumber_Float>),
+      slot(Py_nb_index, as_index),
+      slot(Py_tp_richcompare, compare),
+      slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
+      slot(Py_mp_length, length),
+      slot(Py_mp_subscript, get),
+      slot(Py_mp_ass_subscript, set),
+  };
+#undef SUREFOOT_OPERATOR
+}
+
+}  // namespace surefoot::python

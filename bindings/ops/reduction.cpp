@@ -1,0 +1,124 @@
+#include "declare.h"
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/matmul.h"
+#include "surefoot/ops/sorting.h"
+
+namespace surefoot::python {
+namespace {
+
+using Spread = Tensor (*)(const Tensor&, const Dims&, double, bool);
+
+template <Spread kSpread>
+void declare_spread(const char* name, const char* doc) {
+  declare(
+      text(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)"), kOp | kOut,
+      [](const Tensor& input, const Dims& dim, std::optional<bool> unbiased, bool keepdim,
+         std::optional<double> correction) {
+        require<ValueError>(!unbiased || !correction,
+                            "unbiased and correction must not both be given");
+        return kSpread(input, dim, correction.value_or(unbiased == false ? 0 : 1), keepdim);
+      },
+      doc);
+  declare(text(name, "(input, unbiased)"), kOp | kOut, [](const Tensor& input, bool unbiased) {
+    return kSpread(input, {}, unbiased ? 1 : 0, false);
+  });
+}
+
+const Declarations declarations([] {
+  constexpr int kReduction = kOp | kOut;
+  declare("sum(input, dim=None, keepdim=False, *, dtype=None)", kReduction, sum,
+          "The sum over `dim`, or of all elements.");
+  declare("mean(input, dim=None, keepdim=False, *, dtype=None)", kReduction, mean,
+          "The mean over `dim`, or of all elements.");
+  declare("prod(input, dim=None, keepdim=False, *, dtype=None)", kReduction, prod,
+          "The product over `dim`, or of all elements.");
+  declare("amax(input, dim=None, keepdim=False)", kReduction, amax,
+          "The largest element over `dim`. Ties share the gradient.");
+  declare("amin(input, dim=None, keepdim=False)", kReduction, amin,
+          "The smallest element over `dim`. Ties share the gradient.");
+  declare("any(input, dim=None, keepdim=False)", kReduction, any,
+          "Whether any element over `dim` is not zero.");
+  declare("all(input, dim=None, keepdim=False)", kReduction, all,
+          "Whether no element over `dim` is zero.");
+  declare("logsumexp(input, dim, keepdim=False)", kReduction, logsumexp,
+          "`log(sum(exp(x)))` over `dim`, without overflow.");
+  declare("argmax(input, dim=None, keepdim=False)", kReduction, argmax,
+          "The index of the first largest element.");
+  declare("argmin(input, dim=None, keepdim=False)", kReduction, argmin,
+          "The index of the first smallest element.");
+  declare(
+      "max(input)", kReduction, [](const Tensor& input) { return amax(input); },
+      "The largest element; the larger of each pair with `other`; or the largest along `dim`, with "
+      "its index.");
+  declare("max(input, other)", kReduction,
+          [](const Tensor& input, const Tensor& other) { return maximum(input, other); });
+  declare("max(input, dim, keepdim=False) -> (values, indices)", kReduction, max);
+  declare(
+      "min(input)", kReduction, [](const Tensor& input) { return amin(input); },
+      "The smallest element; the smaller of each pair with `other`; or the smallest along `dim`, "
+      "with its index.");
+  declare("min(input, other)", kReduction,
+          [](const Tensor& input, const Tensor& other) { return minimum(input, other); });
+  declare("min(input, dim, keepdim=False) -> (values, indices)", kReduction, min);
+  declare_spread<variance>(
+      "var", "The variance over `dim`. The divisor is the count less `correction`, by default 1.");
+  declare_spread<standard_deviation>("std", "The square root of `var`.");
+  declare(
+      "norm(input, p=None, dim=None, keepdim=False, *, dtype=None)", kReduction,
+      [](const Tensor& input, std::optional<double> p, const Dims& dim, bool keepdim,
+         OptionalDType dtype) { return vector_norm(input, p.value_or(2), dim, keepdim, dtype); },
+      "The `p`-norm of the elements over `dim`; 'fro' and None mean 2.");
+  declare("norm(input, p, dim=None, keepdim=False, *, dtype=None)", kReduction,
+          [](const Tensor& input, std::string_view p, const Dims& dim, bool keepdim,
+             OptionalDType dtype) {
+            choose("p", p, {"fro"});
+            return vector_norm(input, 2, dim, keepdim, dtype);
+          });
+  declare("equal(input, other)", kOp, equal, "Whether both have the same shape and elements.");
+  declare("allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", kOp, allclose,
+          "Whether `isclose` holds everywhere.");
+
+  // A stable order is valid whether or not it was asked for, and so is a sorted one.
+  declare(
+      "sort(input, dim=-1, descending=False, stable=False) -> (values, indices)", kReduction,
+      [](const Tensor& input, int64_t dim, bool descending, std::optional<bool> /*stable*/) {
+        return sort(input, dim, descending);
+      },
+      "The elements in order along `dim`, and where they came from. It is always stable, and NaN "
+      "ranks highest.");
+  declare(
+      "argsort(input, dim=-1, descending=False, stable=False)", kReduction,
+      [](const Tensor& input, int64_t dim, bool descending, bool /*stable*/) {
+        return argsort(input, dim, descending);
+      },
+      "The indices of `sort`.");
+  declare(
+      "topk(input, k, dim=-1, largest=True, sorted=True) -> (values, indices)", kReduction,
+      [](const Tensor& input, int64_t k, int64_t dim, bool largest, bool /*sorted*/) {
+        return topk(input, k, dim, largest);
+      },
+      "The `k` largest or smallest elements along `dim`, always in order, and where they came "
+      "from.");
+  declare("cumsum(input, dim, *, dtype=None)", kPointwise, cumsum, "The running sums along `dim`.");
+  declare(
+      "nonzero(input, *, as_tuple=False)", kOp,
+      [](const Tensor& input, bool as_tuple) -> nb::object {
+        if (!as_tuple) return wrap(nonzero(input));
+        nb::list columns;
+        for (const Tensor& column : nonzero_columns(input)) columns.append(wrap(column));
+        return nb::tuple(columns);
+      },
+      "The coordinates of the elements that are not zero: a row for each, or a tensor for each "
+      "dimension.");
+  declare("where(condition)", kFunction, nonzero_columns);
+
+  declare("matmul(input, other)", kReduction, matmul,
+          "The matrix product, with batch dimensions broadcast; a vector is a row on the left and "
+          "a column on the right.");
+  declare("mm(input, mat2)", kReduction, mm, "The product of two matrices.");
+  declare("bmm(input, mat2)", kReduction, bmm, "The products of two batches of matrices.");
+  declare("dot(input, tensor)", kReduction, dot, "The inner product of two vectors.");
+});
+
+}  // namespace
+}  // namespace surefoot::python

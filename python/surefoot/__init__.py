@@ -1,0 +1,58 @@
+"""Surefoot: a fast deep-learning framework with PyTorch's API, in which no call ends the process."""
+
+# The order matters: each module needs those before it.
+# ruff: noqa: I001, F403
+from math import e as e, inf as inf, nan as nan, pi as pi
+
+from surefoot import errors as errors
+from surefoot._types import (
+    Size as Size,
+    bfloat16 as bfloat16,
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
+    complex64 as complex64,
+    complex128 as complex128,
+    contiguous_format as contiguous_format,
+    device as device,
+    dtype as dtype,
+    finfo as finfo,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    iinfo as iinfo,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    layout as layout,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+    strided as strided,
+    uint8 as uint8,
+)
+from surefoot import _C, _types
+from surefoot._C import Generator as Generator, default_generator as default_generator
+from surefoot._C.functions import *
+from surefoot._tensor import Tensor as Tensor, from_numpy as from_numpy, is_tensor as is_tensor
+from surefoot._printing import set_printoptions as set_printoptions
+from surefoot.autograd.grad_mode import *
+from surefoot.errors import OutOfMemoryError as OutOfMemoryError
+from surefoot.random import *
+
+bool = _types.bool_
+short, int, long = int16, int32, int64
+half, float, double = float16, float32, float64
+cfloat, cdouble = complex64, complex128
+
+__version__: str = _C._version()
+
+from surefoot import (  # noqa: E402
+    autograd as autograd,
+    cuda as cuda,
+    memory as memory,
+    nn as nn,
+    optim as optim,
+    random as random,
+    return_types as return_types,
+    utils as utils,
+)

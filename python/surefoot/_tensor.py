@@ -1,0 +1,206 @@
+"""`Tensor`: the extension's base class, with the parts that are simpler in Python."""
+
+import copy
+import numbers
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from surefoot import _C, _printing, _types, errors
+from surefoot._C import functions
+
+if TYPE_CHECKING:
+    from surefoot._numpy import Array
+
+_Subclass = TypeVar("_Subclass", bound="Tensor")
+
+_TYPE_NAMES = {
+    _types.bool_: "Bool",
+    _types.uint8: "Byte",
+    _types.int8: "Char",
+    _types.int16: "Short",
+    _types.int32: "Int",
+    _types.int64: "Long",
+    _types.float16: "Half",
+    _types.bfloat16: "BFloat16",
+    _types.float32: "Float",
+    _types.float64: "Double",
+    _types.complex64: "ComplexFloat",
+    _types.complex128: "ComplexDouble",
+}
+_DLPACK_CPU = 1
+
+
+class Tensor(_C.TensorBase):
+    """A multidimensional array that can record how it was computed.
+
+    `Tensor(2, 3)` gives zeros of that shape and `Tensor([2, 3])` those values, both in the default
+    dtype. `surefoot.tensor` and the other factories offer more.
+    """
+
+    __module__ = "surefoot"
+    __array_priority__ = 1000  # so that `array + tensor` is our addition
+    layout = _types.strided
+
+    def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
+        made: _Subclass
+        if len(args) == 1 and isinstance(args[0], Tensor):
+            made = _C._with_class(cls, args[0].to(device), True)
+        else:
+            made = _C._with_class(
+                cls, construct(args, functions.get_default_dtype(), device), False
+            )
+        return made
+
+    @staticmethod
+    def _make_subclass(
+        cls: type[_Subclass], data: "Tensor", require_grad: bool = False
+    ) -> _Subclass:
+        made: _Subclass = _C._with_class(cls, data, False)
+        made.requires_grad = require_grad
+        return made
+
+    def as_subclass(self, cls: type[_Subclass]) -> _Subclass:
+        """A view of the tensor, with its history, as an instance of `cls`."""
+        made: _Subclass = _C._with_class(cls, self, True)
+        return made
+
+    def backward(
+        self,
+        gradient: "Tensor | None" = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: "Tensor | Sequence[Tensor] | None" = None,
+    ) -> None:
+        """Add the gradient of this tensor to `grad` of each leaf that it depends on."""
+        autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def numpy(self, *, force: bool = False) -> "Array":
+        """An array that shares the tensor's memory. `force` detaches it first."""
+        from surefoot import _numpy
+
+        if self.requires_grad and functions.is_grad_enabled() and not force:
+            raise errors.AutogradError(
+                "numpy: the tensor must not require grad; use tensor.detach().numpy()"
+            )
+        if self.is_meta:
+            raise errors.TypeError("numpy: the tensor must be on the CPU, got one on 'meta'")
+        return _numpy.to_array(self.detach())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> "Array":
+        array = (self.clone() if copy else self).numpy()
+        if dtype is not None and copy is False and array.dtype != dtype:
+            raise errors.ValueError(f"numpy: converting {array.dtype} to {dtype} needs a copy")
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __array_wrap__(self, array: "Array", context: Any = None, scalar: bool = False) -> "Tensor":
+        return functions.as_tensor(array)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if self.requires_grad:
+            raise BufferError("__dlpack__: the tensor must not require grad; use tensor.detach()")
+        return _C._export_dlpack(self.clone() if copy else self).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
+
+    def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
+        """The name of the tensor's type; or, given a dtype or such a name, the tensor as that."""
+        if dtype is None:
+            return f"surefoot.{_TYPE_NAMES[self.dtype]}Tensor"
+        if isinstance(dtype, str):
+            named = {f"{name}Tensor": known for known, name in _TYPE_NAMES.items()}
+            if dtype.partition(".")[2] not in named:
+                raise errors.ValueError(
+                    f"type: dtype must be a name like 'surefoot.FloatTensor', got {dtype!r}"
+                )
+            dtype = named[dtype.partition(".")[2]]
+        return self.to(dtype=dtype, non_blocking=non_blocking)
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        if self.ndim == 0:
+            raise errors.TypeError("iter: a 0-d tensor cannot be iterated over")
+        # One node for all the rows keeps the backward pass linear in their number.
+        return (
+            iter(self.unbind()) if self.requires_grad else map(self.__getitem__, range(len(self)))
+        )
+
+    def __reversed__(self) -> "Tensor":
+        return self.flip(0)
+
+    def __contains__(self, element: "Tensor | complex") -> bool:
+        return bool(self.eq(element).any())
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "Tensor":
+        if not self.is_leaf:
+            raise errors.AutogradError(
+                "deepcopy: only a leaf tensor can be copied, but this one is the result of an op; "
+                "use detach().clone()"
+            )
+        key = ("surefoot.storage", _C._storage_id(self))
+        if key not in memo:  # copies of tensors that share a storage share one too
+            storage = _C._storage_bytes(self)
+            memo[key] = storage, storage.clone()
+        geometry = self.dtype, self.shape, self.stride(), self.storage_offset()
+        view = _C._view_bytes(memo[key][1], *geometry)
+        made = memo[id(self)] = Tensor._make_subclass(type(self), view, self.requires_grad)
+        made.grad = copy.deepcopy(self.grad, memo)
+        vars(made).update(copy.deepcopy(vars(self), memo))
+        return made
+
+    def __copy__(self) -> "Tensor":
+        made = Tensor._make_subclass(type(self), self, self.requires_grad)
+        vars(made).update(vars(self))
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        data = None if self.is_meta else _C._to_bytes(self)
+        arguments = type(self), data, self.dtype, tuple(self.shape), self.requires_grad
+        return _unpickle, arguments, vars(self) or None
+
+
+def _unpickle(
+    cls: type[Tensor],
+    data: bytes | None,
+    dtype: _types.dtype,
+    shape: tuple[int, ...],
+    requires_grad: bool,
+) -> Tensor:
+    """Pickles name this function, so its name and parameters are a stored format."""
+    tensor = functions.zeros(shape, dtype=dtype, device="meta" if data is None else "cpu")
+    if data is not None:
+        storage = _C._borrow(data, _types.uint8, "unpickle").clone()
+        tensor = _C._view_bytes(storage, dtype, shape, tensor.stride(), 0)
+    return Tensor._make_subclass(cls, tensor, requires_grad)
+
+
+def construct(args: tuple[Any, ...], dtype: _types.dtype, device: Any) -> Tensor:
+    """What `Tensor(...)` makes of its arguments: sizes, or one piece of data."""
+    if len(args) == 1 and not isinstance(args[0], (numbers.Number, _types.Size)):
+        return functions.tensor(args[0], dtype=dtype, device=device)
+    return functions.zeros(*(args or (0,)), dtype=dtype, device=device)
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def from_numpy(ndarray: "Array") -> Tensor:
+    """A tensor that shares the array's memory. If the array is read-only, so is the tensor."""
+    from surefoot import _numpy
+
+    return _numpy.share(ndarray, "from_numpy")
+
+
+_C._set_tensor_class(Tensor)
+
+from surefoot import autograd  # noqa: E402 (it needs `Tensor`)

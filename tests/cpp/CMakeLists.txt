@@ -1,0 +1,13 @@
+find_package(GTest QUIET)
+if(NOT GTest_FOUND)
+  message(NOTICE "GoogleTest is not installed, so the C++ tests are skipped.")
+  add_test(NAME "cpp_tests (GoogleTest is not installed)" COMMAND ${CMAKE_COMMAND} -E echo skipped)
+  set_tests_properties("cpp_tests (GoogleTest is not installed)" PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  return()
+endif()
+
+include(GoogleTest)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cpp_tests ${sources})
+target_link_libraries(cpp_tests PRIVATE Surefoot::surefoot GTest::gtest_main)
+gtest_discover_tests(cpp_tests DISCOVERY_MODE PRE_TEST)
