@@ -14,7 +14,7 @@ struct Namespace {
   PyObject* object;
   const char* module;
 };
-std::array<Namespace, 4> namespaces;
+std::array<Namespace, 6> namespaces;
 PyObject* return_types;
 
 std::vector<std::string> split(std::string_view list, std::string_view separator) {
@@ -77,7 +77,7 @@ class Declaration {
 
   Mode plain_mode(Form form) const {
     if (has(kMutates)) return Mode::MutateClone;
-    if (form == kFunction && has(kOut)) return Mode::Out;
+    if ((form & (kFunction | kSpecial | kLinalg)) != 0 && has(kOut)) return Mode::Out;
     return form == kFunctional && has(kInPlaceFlag) ? Mode::InPlaceFlag : Mode::Return;
   }
 
@@ -131,6 +131,8 @@ class Declaration {
 void begin_declarations(nb::module_& module) {
   namespaces = {{{kFunction, module.def_submodule("functions").ptr(), "surefoot"},
                  {kFunctional, module.def_submodule("functional").ptr(), "surefoot.nn.functional"},
+                 {kSpecial, module.def_submodule("special").ptr(), "surefoot.special"},
+                 {kLinalg, module.def_submodule("linalg").ptr(), "surefoot.linalg"},
                  {kMethod, reinterpret_cast<PyObject*>(tensor_base), ""},
                  {kPrivate, module.ptr(), "surefoot._C"}}};
   return_types = module.def_submodule("return_types").ptr();

@@ -10,16 +10,18 @@ namespace surefoot::python {
 enum Form : uint16_t {
   kFunction = 1 << 0,     ///< `surefoot.op`
   kFunctional = 1 << 1,   ///< `surefoot.nn.functional.op`
-  kMethod = 1 << 2,       ///< `Tensor.op`
-  kProperty = 1 << 3,     ///< `Tensor.op`, with no call
-  kSetter = 1 << 4,       ///< `Tensor.op = value`, declared after the property
+  kSpecial = 1 << 2,      ///< `surefoot.special.op`
+  kLinalg = 1 << 3,       ///< `surefoot.linalg.op`
+  kMethod = 1 << 4,       ///< `Tensor.op`
   kPrivate = 1 << 5,      ///< `surefoot._C.op`
   kInPlace = 1 << 6,      ///< each of the above as `op_` too, which overwrites the first argument
-  kOut = 1 << 7,          ///< `surefoot.op` takes `out=`
-  kInPlaceFlag = 1 << 8,  ///< `surefoot.nn.functional.op` takes `inplace=`
+  kOnlyInPlace = 1 << 7,  ///< `op_` without `op`
   /// The C++ function changes its first argument. That is `op_`, and `op` changes a clone.
-  kMutates = 1 << 9,
-  kOnlyInPlace = 1 << 10,  ///< `op_` without `op`
+  kMutates = 1 << 8,
+  kOut = 1 << 9,           ///< the functions outside `nn` take `out=`
+  kInPlaceFlag = 1 << 10,  ///< `surefoot.nn.functional.op` takes `inplace=`
+  kProperty = 1 << 11,     ///< `Tensor.op`, with no call
+  kSetter = 1 << 12,       ///< `Tensor.op = value`, declared after the property
 };
 inline constexpr int kOp = kFunction | kMethod;
 inline constexpr int kPointwise = kOp | kInPlace | kOut;

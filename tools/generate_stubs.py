@@ -116,10 +116,10 @@ def main() -> None:
     methods = (f"    {line}" for line in (*operators(), *members(module.TensorBase)))
     files = {
         "__init__": [HEADER + CLASSES, *methods, *members(module)],
-        "functions": [HEADER + SUBMODULE_IMPORTS, *members(module.functions)],
-        "functional": [HEADER + SUBMODULE_IMPORTS, *members(module.functional)],
         "return_types": [],
     }
+    for name in ("functions", "functional", "special", "linalg"):
+        files[name] = [HEADER + SUBMODULE_IMPORTS, *members(getattr(module, name))]
     for name, lines in files.items():
         (folder / f"{name}.pyi").write_text("\n".join([*lines, ""]))
 
