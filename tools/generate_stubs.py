@@ -4,6 +4,7 @@ Usage: generate_stubs.py EXTENSION_FILE OUTPUT_FOLDER
 """
 
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,6 +64,9 @@ UNARY = ("neg", "pos", "abs", "invert")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge", "matmul", "rmatmul")
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 BITWISE = ("and", "or", "xor", "lshift", "rshift")
+# An op may have the name of a built-in type, as `complex` does, and would hide it from annotations.
+BUILTIN_TYPES = "bool|bytes|complex|dict|float|int|list|object|slice|str|tuple|type"
+BUILTIN_TYPE = re.compile(rf"(?<=[ \[])({BUILTIN_TYPES})(?=[ ,\[\])]|:$)")
 
 
 def load(extension: Path) -> ModuleType:
@@ -85,7 +89,7 @@ def definitions(op: Any, doc: str | None, decorator: str = "") -> Iterator[str]:
     for signature in signatures:
         if decorator or len(signatures) > 1:
             yield decorator or "@overload"
-        yield signature
+        yield BUILTIN_TYPE.sub(r"builtins.\1", signature)
         yield f'    """{doc}"""' if doc else "    ..."
 
 
@@ -105,7 +109,7 @@ def operators() -> Iterator[str]:
         yield f"def __{name}__(self) -> Tensor: ..."
     forms = (prefix + name for name in ARITHMETIC + BITWISE for prefix in ("", "r", "i"))
     for name in (*COMPARISONS, *forms):
-        yield f"def __{name}__(self, other: Tensor | complex) -> Tensor: ..."
+        yield f"def __{name}__(self, other: Tensor | builtins.complex) -> Tensor: ..."
 
 
 def main() -> None:

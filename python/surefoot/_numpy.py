@@ -75,7 +75,8 @@ def to_array(tensor: Tensor) -> Array:
     if tensor.dtype is _types.bfloat16:
         import ml_dtypes
 
-        return to_array(tensor.view(_types.int16)).view(ml_dtypes.bfloat16)
+        array: Array = to_array(tensor.view(_types.int16)).view(ml_dtypes.bfloat16)
+        return array
     dtype = np.dtype(tensor.dtype._name)
     if tensor.numel() == 0:
         return np.empty(tensor.shape, dtype)
