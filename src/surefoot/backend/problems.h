@@ -88,10 +88,12 @@ struct Lanes {
   const void* input;
 };
 
-/// Inclusive running sums, in a math dtype.
+/// Inclusive running sums, in a math dtype other than bool. With `factors`, which are like the
+/// input, `result[i] = factors[i] * result[i - 1] + input[i]`, from `result[0] = input[0]`.
 struct ScanProblem {
   Lanes lanes;
   void* result;
+  const void* factors = nullptr;
 };
 
 /// The stable sorting permutation of values in a real math dtype. NaN ranks above every number.

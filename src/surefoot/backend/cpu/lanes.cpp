@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <complex>
 
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/checked.h"
@@ -17,7 +18,11 @@ constexpr int64_t kGrain = 1 << 15;
 
 /// Floats are summed as doubles, so that a long sum does not drift.
 template <class T, class Sum>
-void scan_as(const Lanes& lanes, T* result) {
+void scan_as(const ScanProblem& problem) {
+  const Lanes& lanes = problem.lanes;
+  const auto* input = static_cast<const T*>(lanes.input);
+  const auto* factors = static_cast<const T*>(problem.factors);
+  auto* result = static_cast<T*>(problem.result);
   constexpr int64_t kTile = 256;
   const int64_t tiles = ceil_div(lanes.inner, kTile);
   const int64_t grain = kGrain / (lanes.length * std::min(lanes.inner, kTile));
@@ -27,10 +32,12 @@ void scan_as(const Lanes& lanes, T* result) {
       const int64_t column = task % tiles * kTile;
       const int64_t width = std::min(kTile, lanes.inner - column);
       int64_t at = (task / tiles * lanes.length * lanes.inner) + column;
-      std::fill_n(sums.begin(), width, Sum{});
-      for (int64_t row = 0; row < lanes.length; ++row, at += lanes.inner) {
+      for (int64_t i = 0; i < width; ++i) sums[i] = result[at + i] = input[at + i];
+      for (int64_t row = 1; row < lanes.length; ++row) {
+        at += lanes.inner;
         for (int64_t i = 0; i < width; ++i) {
-          sums[i] += static_cast<const T*>(lanes.input)[at + i];
+          if (factors != nullptr) sums[i] *= factors[at + i];
+          sums[i] += input[at + i];
           result[at + i] = static_cast<T>(sums[i]);
         }
       }
@@ -96,14 +103,18 @@ const Entry* sort_entries(Entry* entries, Entry* spare, int64_t count) {
 }  // namespace
 
 void scan(const ScanProblem& problem) {
-  const Lanes& lanes = problem.lanes;
-  if (lanes.dtype == DType::Float32) {
-    scan_as<float, double>(lanes, static_cast<float*>(problem.result));
-  } else if (lanes.dtype == DType::Float64) {
-    scan_as<double, double>(lanes, static_cast<double*>(problem.result));
-  } else {
-    invariant(lanes.dtype == DType::Int64, "a scan is of real numbers");
-    scan_as<uint64_t, uint64_t>(lanes, static_cast<uint64_t*>(problem.result));
+  switch (problem.lanes.dtype) {
+    case DType::Float32:
+      return scan_as<float, double>(problem);
+    case DType::Float64:
+      return scan_as<double, double>(problem);
+    case DType::Complex64:
+      return scan_as<std::complex<float>, std::complex<double>>(problem);
+    case DType::Complex128:
+      return scan_as<std::complex<double>, std::complex<double>>(problem);
+    default:
+      invariant(problem.lanes.dtype == DType::Int64, "a scan is of a math dtype");
+      return scan_as<uint64_t, uint64_t>(problem);
   }
 }
 
