@@ -125,6 +125,31 @@ SUREFOOT_INLINE float erf(float x) {
   return __builtin_copysignf(a >= 1.0F ? (a >= 4.0F ? 1.0F : far) : near, x);
 }
 
+SUREFOOT_INLINE bool is_large_angle(float x) { return __builtin_fabsf(x) > 0x1p17F; }
+
+/// The sine of `x` plus some quarter turns, so that 1 gives the cosine, for an angle that is not
+/// large.
+SUREFOOT_INLINE float sine(float x, uint32_t quarter_turns) {
+  constexpr float kRounder = 0x1.8p23F;
+  const float shifted = mul_add(x, 0.636619772F, kRounder);
+  // In doubles, with pi / 2 in two parts, as the difference can cancel nearly all of its digits.
+  const double n = shifted - kRounder;
+  const auto r = static_cast<float>((x - (n * 0x1.921fb544p0)) - (n * 0x1.0b4611a626331p-34));
+  const float z = r * r;
+  const float odd =
+      mul_add(r * z, polynomial(z, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880), r);
+  const float even =
+      polynomial(z, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+  const uint32_t quadrant = bits_of(shifted) + quarter_turns;
+  const float magnitude = (quadrant & 1U) != 0 ? even : (x == 0 ? x : odd);
+  return from_bits(bits_of(magnitude) ^ ((quadrant & 2U) << 30));
+}
+
+SUREFOOT_INLINE float any_sine(float x, uint32_t quarter_turns) {
+  if (!is_large_angle(x)) return sine(x, quarter_turns);
+  return quarter_turns == 0 ? __builtin_sinf(x) : __builtin_cosf(x);
+}
+
 #define SUREFOOT_FROM_LIBRARY(name, builtin) \
   SUREFOOT_INLINE double name(double x) { return __builtin_##builtin(x); }
 #define SUREFOOT_BOTH_FROM_LIBRARY(name, builtin) \

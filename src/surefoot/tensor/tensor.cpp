@@ -39,7 +39,9 @@ const Tensor& Tensor::set_requires_grad(bool wanted) const {
                      dtype());
   TensorState& own = state();
   own.base = {};
-  own.edge = wanted ? Edge{Node::accumulator(*this)} : Edge{};
+  if (wanted && !own.idle_accumulator) own.idle_accumulator = Node::accumulator(*this);
+  own.edge = {std::exchange(own.idle_accumulator, own.edge.node)};
+  if (wanted) own.edge.node->describe_output(0, *this);
   ++own.history;
   return *this;
 }

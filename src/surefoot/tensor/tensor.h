@@ -82,6 +82,8 @@ struct TensorState {
 
   View view;
   Edge edge;  ///< of a leaf that requires a gradient, the node that accumulates it
+  /// That node while the leaf is frozen, so that its hooks and earlier graphs outlast the freeze.
+  std::shared_ptr<Node> idle_accumulator;
   Tensor grad;
   /// The tensor, itself no view, that this is a view of. A write through a view changes the
   /// history of the base, and the history of each of its views then follows.

@@ -34,19 +34,21 @@ void for_each_patch(const ir::Layout& layout, int64_t start, int count, const Vi
   const int last = axes.size() - 1;
   const ir::Layout::Axis columns = axes[last];
   const ir::Layout::Axis rows = axes[last - 1];
-  Ints at(axes.size());
-  for (int d = last; d >= 0; --d) {
+  std::array<int64_t, Shape::kMaxRank> at;
+  for (int d = last; d > 0; --d) {
     at[d] = start % axes[d].size;
     start /= axes[d].size;
   }
+  at[0] = start;
   for (int done = 0; done < count;) {
     Patch patch{layout.offset(), rows.stride, columns.stride, 1, 0};
     for (int d = 0; d <= last; ++d)
       patch.start = wrapping_mul_add(at[d], axes[d].stride, patch.start);
-    patch.columns = static_cast<int>(std::min<int64_t>(columns.size - at[last], count - done));
-    if (patch.columns == columns.size) {
-      patch.rows = static_cast<int>(
-          std::min<int64_t>(rows.size - at[last - 1], (count - done) / patch.columns));
+    const int left = count - done;
+    patch.columns = static_cast<int>(std::min<int64_t>(columns.size - at[last], left));
+    if (patch.columns == columns.size && left >= 2 * patch.columns) {
+      patch.rows =
+          static_cast<int>(std::min<int64_t>(rows.size - at[last - 1], left / patch.columns));
     }
     visit(patch, done);
     done += patch.rows * patch.columns;
@@ -82,26 +84,31 @@ void Evaluator::plan_direct_access() {
     const int64_t size = itemsize(dtype);
     return Direct{static_cast<char*>(argument.data) + (argument.layout.offset() * size), size};
   };
+  // A result may overwrite an input. With one result that is the last thing a block does. With
+  // several, such an input is copied to a register, and must be before the result goes to memory.
   const auto& stores = kernel_.stores;
+  const bool several = kernel_.program.results.size() > 1;
+  SmallVector<ir::Id, 4> last_read(stores.size(), ir::kNone);
   for (const Schedule::Step& step : schedule_.body) {
-    if (step.action == Action::Load && step.is_native) {
-      const ir::Argument& input = kernel_.inputs[step.immediate];
-      // With several results, one may overwrite this input before another has read it.
-      const bool overwritten =
-          kernel_.program.results.size() > 1 &&
-          std::ranges::any_of(stores, [&](const auto& store) { return store.data == input.data; });
-      if (overwritten) continue;
-      if (input.layout.is_dense()) {
-        direct_[step.id] = direct(input, step.dtype);
-      } else {
-        direct_[step.id].by_row = input.layout.axes().back().stride == 1;
-      }
-    } else if (step.action != Action::Load && step.action != Action::Alias &&
-               step.dtype == math_dtype(step.dtype)) {
-      for (int i = 0; i < stores.size(); ++i) {
-        if (kernel_.program.results[i] != step.id || !stores[i].layout.is_dense()) continue;
-        direct_[step.id] = direct(stores[i], step.dtype);
-      }
+    if (step.action != Action::Load) continue;
+    const ir::Argument& input = kernel_.inputs[step.immediate];
+    bool overwritten = false;
+    for (int i = 0; several && i < stores.size(); ++i) {
+      if (stores[i].data != input.data) continue;
+      overwritten = true;
+      last_read[i] = step.id;
+    }
+    if (!step.is_native || overwritten) continue;
+    if (input.layout.is_dense()) {
+      direct_[step.id] = direct(input, step.dtype);
+    } else {
+      direct_[step.id].by_row = input.layout.axes().back().stride == 1;
+    }
+  }
+  for (int i = 0; i < stores.size(); ++i) {
+    const ir::Id id = kernel_.program.results[i];
+    if (id > last_read[i] && schedule_.result_is_computed[i] && stores[i].layout.is_dense()) {
+      direct_[id] = direct(stores[i], kernel_.program.code[id].dtype);
     }
   }
 }

@@ -128,7 +128,11 @@ Schedule::Schedule(const ir::Program& program) {
     if (value.action == Action::Positions) step.memory.load = table.positions;
   }
   for (const Id result : program.results) {
-    result_loops.push_back(table.memory(program.code[result].dtype));
+    const DType dtype = program.code[result].dtype;
+    const Usage& value = usage[result];
+    result_loops.push_back(table.memory(dtype));
+    result_is_computed.push_back(!value.uniform && value.action != Action::Load &&
+                                 value.action != Action::Alias && dtype == math_dtype(dtype));
   }
   register_bytes = registers.bytes();
 }

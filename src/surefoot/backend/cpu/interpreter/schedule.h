@@ -33,6 +33,8 @@ struct Schedule : ir::Compiled {
   std::vector<Step> prologue;  ///< the same at every step, so run once per task
   std::vector<Step> body;
   SmallVector<MemoryLoops, 2> result_loops;
+  /// Whether a loop of the body writes that result in the form that it has in memory.
+  SmallVector<bool, 2> result_is_computed;
   int register_bytes = 0;
 };
 

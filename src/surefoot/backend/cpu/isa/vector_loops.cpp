@@ -81,6 +81,17 @@ Loop find_arithmetic(Opcode opcode) {
   }
 }
 
+/// The vector code serves unless the block holds an angle too large for it.
+template <int kQuarterTurns>
+void sine(void* out, const void* a, const void* b, const void* c, int count) {
+  int large = 0;
+  for (int i = 0; i < count; ++i) large |= math::is_large_angle(static_cast<const float*>(a)[i]);
+  const Loop loop =
+      large != 0 ? unary<float, float>([](float x) { return math::any_sine(x, kQuarterTurns); })
+                 : unary<float, float>([](float x) { return math::sine(x, kQuarterTurns); });
+  loop(out, a, b, c, count);
+}
+
 template <class T>
 Loop find_floating(Opcode opcode) {
   switch (opcode) {
@@ -91,6 +102,10 @@ Loop find_floating(Opcode opcode) {
 #undef SUREFOOT_CASE
     case Opcode::Div:
       return binary<T, T>([](T a, T b) { return a / b; });
+    case Opcode::Sin:
+      return sizeof(T) == sizeof(float) ? sine<0> : nullptr;
+    case Opcode::Cos:
+      return sizeof(T) == sizeof(float) ? sine<1> : nullptr;
     default:
       return find_arithmetic<T, T>(opcode);
   }
@@ -216,21 +231,51 @@ Loop find(Opcode opcode, DType result, DType argument) {
   }
 }
 
+template <class T>
+struct Vector {
+  using Type [[gnu::vector_size(32), gnu::aligned(1), gnu::may_alias]] = T;
+  static constexpr int kWidth = 32 / sizeof(T);
+};
+
+/// Calls `group(vector, i)` to set `to[i...]`, for a row of at least one vector. Rows are often
+/// short, so the last vector overlaps the one before it, in place of a tail of single elements.
+template <class T, class Group>
+[[gnu::always_inline]] inline void fill_row(T* to, int length, const Group& group) {
+  const int last = length - Vector<T>::kWidth;
+#pragma GCC unroll 4
+  for (int i = 0; i < last; i += Vector<T>::kWidth)
+    group(*reinterpret_cast<typename Vector<T>::Type*>(to + i), i);
+  group(*reinterpret_cast<typename Vector<T>::Type*>(to + last), last);
+}
+
 template <class Format>
 struct Access {
   using M = typename Format::Memory;
   using R = typename Format::Register;
 
+  using V = typename Vector<R>::Type;
+  /// Whether a value has the same bytes in memory and in a register.
+  static constexpr bool kIsNative = sizeof(M) == sizeof(R) && sizeof(R) > 1;
+
+  static void copy_row(void* to, const void* from, int length) {
+    fill_row(static_cast<R*>(to), length, [from](V& group, int i) {
+      group = *reinterpret_cast<const V*>(static_cast<const R*>(from) + i);
+    });
+  }
+
   static void load(void* out, const void* memory, const Patch& given) {
     const Patch patch = given;
+    const bool wide = patch.columns >= Vector<R>::kWidth;
     R* __restrict to = static_cast<R*>(out);
     for (int row = 0; row < patch.rows; ++row, to += patch.columns) {
       const M* from = static_cast<const M*>(memory) + patch.start + (row * patch.row_stride);
-      if (patch.column_stride == 1) {
+      if (patch.column_stride == 0 && wide) {
+        const V value = Format::load(*from) - V{};  // subtracting 0 keeps the sign of -0
+        fill_row(to, patch.columns, [&value](V& group, int) { group = value; });
+      } else if (patch.column_stride == 1 && wide && kIsNative) {
+        copy_row(to, from, patch.columns);
+      } else if (patch.column_stride == 1) {
         for (int i = 0; i < patch.columns; ++i) to[i] = Format::load(from[i]);
-      } else if (patch.column_stride == 0) {
-        const R value = Format::load(*from);
-        for (int i = 0; i < patch.columns; ++i) to[i] = value;
       } else {
         for (int i = 0; i < patch.columns; ++i) to[i] = Format::load(from[i * patch.column_stride]);
       }
@@ -242,7 +287,9 @@ struct Access {
     const R* from = static_cast<const R*>(values);
     for (int row = 0; row < patch.rows; ++row, from += patch.columns) {
       M* to = static_cast<M*>(memory) + patch.start + (row * patch.row_stride);
-      if (patch.column_stride == 1) {
+      if (patch.column_stride == 1 && patch.columns >= Vector<R>::kWidth && kIsNative) {
+        copy_row(to, from, patch.columns);
+      } else if (patch.column_stride == 1) {
         SUREFOOT_INDEPENDENT
         for (int i = 0; i < patch.columns; ++i) to[i] = Format::store(from[i]);
       } else {
