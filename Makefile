@@ -4,15 +4,18 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 BUILD := build
+REFERENCE := $(BUILD)/reference
+TORCH_PYTHON ?= $(REFERENCE)/bin/python
 export PATH := $(BIN):$(PATH)
 
+CONFIGURE = cmake -S . -G Ninja --log-level=NOTICE -DSUREFOOT_PYTHON=ON -DSUREFOOT_TESTS=ON \
+	-DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS)
 CPP_FILES = $(shell find src bindings tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-cpp test-python lint format benchmark clean
+.PHONY: build demo test test-cpp test-python lint format benchmark conformance sweep sanitize clean
 
 build: $(VENV)/ready
-	cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE -DSUREFOOT_PYTHON=ON -DSUREFOOT_TESTS=ON \
-		-DPython_EXECUTABLE=$(BIN)/python -DCMAKE_EXPORT_COMPILE_COMMANDS=ON $(CMAKE_ARGS)
+	$(CONFIGURE) -B $(BUILD) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 	cmake --build $(BUILD) --target _C
 	@ln -sf $(CURDIR)/$(BUILD)/bindings/_C.*.so python/surefoot/
 	@ln -sfn $(CURDIR)/$(BUILD)/bindings/stubs/_C python/surefoot/_C
@@ -41,8 +44,29 @@ format: $(VENV)/linters
 	ruff format
 	clang-format -i $(CPP_FILES)
 
-benchmark: build
-	python benchmarks/run.py $(ARGS)
+benchmark: build $(TORCH_PYTHON)
+	python benchmarks/run.py --torch-python $(TORCH_PYTHON) $(ARGS)
+
+REPLAY = python tests/conformance/replay.py $(BUILD)/samples --api tests/conformance/api.txt
+
+conformance: build $(BUILD)/samples/index.json
+	$(REPLAY) --tier 1 --min-pass 0.995
+	$(REPLAY) --min-pass 0.98
+
+sweep: build
+	python tests/sweep/run.py $(ARGS)
+
+# Python itself is not instrumented, so the sanitizer's run-time library is loaded ahead of it.
+SANITIZED := $(BUILD)/sanitize
+sanitize: $(VENV)/ready
+	$(CONFIGURE) -B $(SANITIZED) -DCMAKE_BUILD_TYPE=Sanitize
+	cmake --build $(SANITIZED)
+	$(SANITIZED)/tests/cpp/cpp_tests --gtest_brief=1
+	rm -rf $(SANITIZED)/surefoot && cp -R python/surefoot $(SANITIZED)/ && rm -f $(SANITIZED)/surefoot/_C*
+	cp $(SANITIZED)/bindings/_C.*.so $(SANITIZED)/surefoot/
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED) \
+		python tests/sweep/run.py $(ARGS)
 
 clean:
 	rm -rf $(BUILD) python/surefoot/_C python/surefoot/_C.*.so
@@ -58,3 +82,15 @@ $(VENV)/ready: pyproject.toml
 $(VENV)/linters: $(VENV)/ready
 	$(BIN)/python -m pip install --quiet --group lint
 	touch $@
+
+# PyTorch is only the reference. Its conda-forge build is a tenth the size of the one on PyPI.
+$(REFERENCE)/bin/python:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(CURDIR)/$(REFERENCE) --channel conda-forge \
+			python=3.11 pytorch-cpu=2.13 numpy pip && $@ -m pip install --quiet expecttest; \
+	else \
+		$(PYTHON) -m venv $(REFERENCE) && $@ -m pip install --quiet 'torch==2.13.*' numpy expecttest; \
+	fi || { rm -rf $(REFERENCE); false; }
+
+$(BUILD)/samples/index.json: $(wildcard tests/conformance/*.py) | $(TORCH_PYTHON)
+	$(TORCH_PYTHON) tests/conformance/record.py $(BUILD)/samples

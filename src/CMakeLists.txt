@@ -7,7 +7,7 @@ file(GLOB hot_loops CONFIGURE_DEPENDS surefoot/backend/cpu/isa/*.cpp)
 file(GLOB tuned_drivers CONFIGURE_DEPENDS surefoot/backend/cpu/tuned/*.cpp)
 list(REMOVE_ITEM sources ${hot_loops})
 set_source_files_properties(${hot_loops} ${tuned_drivers} PROPERTIES
-                            COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+                            COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 
 add_library(surefoot STATIC ${sources})
 add_library(Surefoot::surefoot ALIAS surefoot)

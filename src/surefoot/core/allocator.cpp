@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include <bit>
 #include <cstdlib>
@@ -34,6 +37,15 @@ int64_t bytes_of(int bin) {
   return (int64_t{bin - (4 * shift) + 1} << shift) * kAlignment;
 }
 
+/// Tells AddressSanitizer that only the start of a block is in use, which the cache would hide.
+void mark_used([[maybe_unused]] void* data, [[maybe_unused]] int64_t used,
+               [[maybe_unused]] int64_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  ASAN_POISON_MEMORY_REGION(data, bytes);
+  ASAN_UNPOISON_MEMORY_REGION(data, used);
+#endif
+}
+
 void* acquire_host(int64_t bytes) {
   if (bytes < kMappedBytes) return std::aligned_alloc(kAlignment, bytes);
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -45,6 +57,7 @@ void* acquire_host(int64_t bytes) {
 }
 
 void release_host(void* data, int64_t bytes) {
+  mark_used(data, bytes, bytes);
   if (bytes < kMappedBytes) {
     std::free(data);
   } else {
@@ -78,6 +91,7 @@ Block BinAllocator::allocate(int64_t bytes) {
     data = cached_[bin].back();
     cached_[bin].pop_back();
   }
+  if (source_.acquire == acquire_host) mark_used(data, bytes, bytes_of(bin));
   ++stats_.allocations;
   stats_.allocated_bytes += bytes_of(bin);
   stats_.peak_allocated_bytes = std::max(stats_.peak_allocated_bytes, stats_.allocated_bytes);
@@ -107,6 +121,7 @@ void* BinAllocator::acquire(int64_t bytes) {
 void BinAllocator::recycle(void* data, int bin) noexcept {
   const std::lock_guard lock(mutex);
   stats_.allocated_bytes -= bytes_of(bin);
+  if (source_.acquire == acquire_host) mark_used(data, 0, bytes_of(bin));
   try {
     if (stats_.reserved_bytes <= limit()) return cached_[bin].push_back(data);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): released below instead
