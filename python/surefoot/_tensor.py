@@ -1,11 +1,12 @@
 """`Tensor`: the extension's base class, with the parts that are simpler in Python."""
 
+import contextlib
 import copy
 import numbers
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot import _C, _printing, _types, errors
+from surefoot import _C, _checks, _printing, _types, errors
 from surefoot._C import functions
 
 if TYPE_CHECKING:
@@ -13,19 +14,19 @@ if TYPE_CHECKING:
 
 _Subclass = TypeVar("_Subclass", bound="Tensor")
 
-_TYPE_NAMES = {
-    _types.bool_: "Bool",
-    _types.uint8: "Byte",
-    _types.int8: "Char",
-    _types.int16: "Short",
-    _types.int32: "Int",
-    _types.int64: "Long",
-    _types.float16: "Half",
-    _types.bfloat16: "BFloat16",
-    _types.float32: "Float",
-    _types.float64: "Double",
-    _types.complex64: "ComplexFloat",
-    _types.complex128: "ComplexDouble",
+TYPE_NAMES = {
+    _types.bool_: "BoolTensor",
+    _types.uint8: "ByteTensor",
+    _types.int8: "CharTensor",
+    _types.int16: "ShortTensor",
+    _types.int32: "IntTensor",
+    _types.int64: "LongTensor",
+    _types.float16: "HalfTensor",
+    _types.bfloat16: "BFloat16Tensor",
+    _types.float32: "FloatTensor",
+    _types.float64: "DoubleTensor",
+    _types.complex64: "ComplexFloatTensor",
+    _types.complex128: "ComplexDoubleTensor",
 }
 _DLPACK_CPU = 1
 
@@ -46,9 +47,8 @@ class Tensor(_C.TensorBase):
         if len(args) == 1 and isinstance(args[0], Tensor):
             made = _C._with_class(cls, args[0].to(device), True)
         else:
-            made = _C._with_class(
-                cls, construct(args, functions.get_default_dtype(), device), False
-            )
+            data = construct("Tensor", args, functions.get_default_dtype(), device)
+            made = _C._with_class(cls, data, False)
         return made
 
     @staticmethod
@@ -104,17 +104,18 @@ class Tensor(_C.TensorBase):
         return _DLPACK_CPU, 0
 
     def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
-        """The name of the tensor's type; or, given a dtype or such a name, the tensor as that."""
+        """The name of the tensor's legacy type; or the tensor as a dtype, such a type or name."""
         if dtype is None:
-            return f"surefoot.{_TYPE_NAMES[self.dtype]}Tensor"
-        if isinstance(dtype, str):
-            named = {f"{name}Tensor": known for known, name in _TYPE_NAMES.items()}
-            if dtype.partition(".")[2] not in named:
-                raise errors.ValueError(
-                    f"type: dtype must be a name like 'surefoot.FloatTensor', got {dtype!r}"
-                )
-            dtype = named[dtype.partition(".")[2]]
-        return self.to(dtype=dtype, non_blocking=non_blocking)
+            place = "" if self.is_cpu else f"{self.device.type}."
+            return f"surefoot.{place}{TYPE_NAMES[self.dtype]}"
+        if isinstance(dtype, _types.dtype):
+            return self.to(dtype, non_blocking)
+        dtype, device = parse_type("type", "dtype", dtype)
+        return self.to(None if device == self.device.type else device, dtype, non_blocking)
+
+    def new(self, *args: Any, device: Any = None) -> "Tensor":
+        """Like `Tensor(...)`, with this tensor's dtype and device."""
+        return construct("new", args, self.dtype, self.device if device is None else device)
 
     def __repr__(self) -> str:
         return _printing.describe(self)
@@ -182,11 +183,45 @@ def _unpickle(
     return Tensor._make_subclass(cls, tensor, requires_grad)
 
 
-def construct(args: tuple[Any, ...], dtype: _types.dtype, device: Any) -> Tensor:
-    """What `Tensor(...)` makes of its arguments: sizes, or one piece of data."""
-    if len(args) == 1 and not isinstance(args[0], (numbers.Number, _types.Size)):
-        return functions.tensor(args[0], dtype=dtype, device=device)
-    return functions.zeros(*(args or (0,)), dtype=dtype, device=device)
+@contextlib.contextmanager
+def _speaking_as(caller: str) -> Iterator[None]:
+    """Make the errors of the ops within name the call that the user wrote."""
+    try:
+        yield
+    except errors.Error as error:
+        error.args = (f"{caller}: {str(error).partition(': ')[2] or error}",)
+        raise
+
+
+def construct(caller: str, args: tuple[Any, ...], dtype: _types.dtype, device: Any) -> Tensor:
+    """What the legacy constructors make of their arguments: sizes, or one piece of data."""
+    data = args[0] if len(args) == 1 else None
+    if isinstance(data, Tensor) and data.dtype is not dtype:
+        raise errors.TypeError(
+            f"{caller}: the tensor must have dtype {dtype._name}, got {data.dtype._name}"
+        )
+    with _speaking_as(caller):
+        if isinstance(data, Tensor):
+            return data.to(device).view_as(data)
+        if len(args) == 1 and not isinstance(data, (numbers.Number, _types.Size)):
+            return functions.tensor(data, dtype=dtype, device=device)
+        return functions.zeros(*(args or (0,)), dtype=dtype, device=device)
+
+
+def parse_type(caller: str, argument: str, value: object) -> tuple[_types.dtype, str]:
+    """The dtype and the kind of device that a legacy type, or its name, stands for."""
+    if value is Tensor:
+        return functions.get_default_dtype(), "cpu"
+    name = f"{value.__module__}.{value.__name__}" if isinstance(value, type) else value
+    if not isinstance(name, str):
+        raise _checks.wrong_type(caller, argument, "a tensor type or its name", value)
+    _, *place = name.split(".")
+    for dtype, known in TYPE_NAMES.items():
+        if place in ([known], ["cuda", known], ["meta", known]):
+            return dtype, place[0] if len(place) == 2 else "cpu"
+    raise errors.ValueError(
+        f"{caller}: {argument} must be a type like 'surefoot.FloatTensor', got {name!r}"
+    )
 
 
 def is_tensor(obj: object) -> bool:
