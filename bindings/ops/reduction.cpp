@@ -9,9 +9,14 @@ namespace {
 using Spread = Tensor (*)(const Tensor&, const Dims&, double, bool);
 
 template <Spread kSpread>
-void declare_spread(const char* name, const char* doc) {
+TensorList with_mean(const Tensor& input, const Dims& dim, double correction, bool keepdim) {
+  return {kSpread(input, dim, correction, keepdim), mean(input, dim, keepdim)};
+}
+
+template <auto kSpread>
+void declare_spread(const char* name, int forms, const char* doc) {
   declare(
-      text(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)"), kOp | kOut,
+      text(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)"), forms,
       [](const Tensor& input, const Dims& dim, std::optional<bool> unbiased, bool keepdim,
          std::optional<double> correction) {
         require<ValueError>(!unbiased || !correction,
@@ -19,7 +24,7 @@ void declare_spread(const char* name, const char* doc) {
         return kSpread(input, dim, correction.value_or(unbiased == false ? 0 : 1), keepdim);
       },
       doc);
-  declare(text(name, "(input, unbiased)"), kOp | kOut, [](const Tensor& input, bool unbiased) {
+  declare(text(name, "(input, unbiased)"), forms, [](const Tensor& input, bool unbiased) {
     return kSpread(input, {}, unbiased ? 1 : 0, false);
   });
 }
@@ -36,11 +41,18 @@ const Declarations declarations([] {
           "The largest element over `dim`. Ties share the gradient.");
   declare("amin(input, dim=None, keepdim=False)", kReduction, amin,
           "The smallest element over `dim`. Ties share the gradient.");
+  declare(
+      "aminmax(input, *, dim=None, keepdim=False) -> (min, max)", kReduction,
+      [](const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+        const Dims dims = dim ? Dims(Ints{*dim}) : Dims();
+        return TensorList{amin(input, dims, keepdim), amax(input, dims, keepdim)};
+      },
+      "`amin` and `amax`.");
   declare("any(input, dim=None, keepdim=False)", kReduction, any,
           "Whether any element over `dim` is not zero.");
   declare("all(input, dim=None, keepdim=False)", kReduction, all,
           "Whether no element over `dim` is zero.");
-  declare("logsumexp(input, dim, keepdim=False)", kReduction, logsumexp,
+  declare("logsumexp(input, dim, keepdim=False)", kReduction | kSpecial, logsumexp,
           "`log(sum(exp(x)))` over `dim`, without overflow.");
   declare("argmax(input, dim=None, keepdim=False)", kReduction, argmax,
           "The index of the first largest element.");
@@ -61,8 +73,17 @@ const Declarations declarations([] {
           [](const Tensor& input, const Tensor& other) { return minimum(input, other); });
   declare("min(input, dim, keepdim=False) -> (values, indices)", kReduction, min);
   declare_spread<variance>(
-      "var", "The variance over `dim`. The divisor is the count less `correction`, by default 1.");
-  declare_spread<standard_deviation>("std", "The square root of `var`.");
+      "var", kReduction,
+      "The variance over `dim`. The divisor is the count less `correction`, by default 1.");
+  declare_spread<standard_deviation>("std", kReduction, "The square root of `var`.");
+  declare_spread<with_mean<variance>>("var_mean", kFunction, "`var` and `mean`.");
+  declare_spread<with_mean<standard_deviation>>("std_mean", kFunction, "`std` and `mean`.");
+  declare(
+      "dist(input, other, p=2)", kOp,
+      [](const Tensor& input, const Tensor& other, double p) {
+        return vector_norm(input - other, p);
+      },
+      "The `p`-norm of `input - other`.");
   declare(
       "norm(input, p=None, dim=None, keepdim=False, *, dtype=None)", kReduction,
       [](const Tensor& input, std::optional<double> p, const Dims& dim, bool keepdim,
@@ -100,6 +121,18 @@ const Declarations declarations([] {
       "The `k` largest or smallest elements along `dim`, always in order, and where they came "
       "from.");
   declare("cumsum(input, dim, *, dtype=None)", kPointwise, cumsum, "The running sums along `dim`.");
+  declare("cumprod(input, dim, *, dtype=None)", kPointwise, cumprod,
+          "The running products along `dim`.");
+  declare(
+      "is_nonzero(input)", kOp,
+      [](const Tensor& input) {
+        require<ValueError>(input.numel() == 1, "input must have one element, got shape ",
+                            input.shape());
+        return input.item().is_nonzero();
+      },
+      "Whether the one element is not zero.");
+  declare("argwhere(input)", kOp, nonzero,
+          "The coordinates of the elements that are not zero, a row for each.");
   declare(
       "nonzero(input, *, as_tuple=False)", kOp,
       [](const Tensor& input, bool as_tuple) -> nb::object {

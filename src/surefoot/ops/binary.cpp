@@ -55,12 +55,20 @@ std::optional<Tensor> simple_power(DType dtype, const Operand& base, const Scala
   return std::nullopt;
 }
 
+/// The dtype of the complex numbers that two tensors describe.
+DType paired_dtype(const char* arguments, const Tensor& a, const Tensor& b) {
+  require<TypeError>(
+      a.dtype() == b.dtype() && is_floating(a.dtype()) && a.dtype() == math_dtype(a.dtype()),
+      arguments, " must both be float32 or both float64, got ", a.dtype(), " and ", b.dtype());
+  return complex_dtype(a.dtype());
+}
+
 Expr at_least(const Expr& x, const Expr& low) { return select((x < low) | is_nan(low), low, x); }
 Expr at_most(const Expr& x, const Expr& high) { return select((x > high) | is_nan(high), high, x); }
 
 }  // namespace
 
-#define SUREFOOT_BINARY(name, formula, summary)                       \
+#define SUREFOOT_BINARY(name, formula)                                \
   Tensor name(const Operand& input, const Operand& other) {           \
     const Op op{#name};                                               \
     return map([](Expr a, Expr b) { return formula; }, input, other); \
@@ -144,15 +152,28 @@ Tensor atan2(const Operand& input, const Operand& other) {
       other);
 }
 
+Tensor logaddexp(const Tensor& input, const Tensor& other) {
+  const Op op{"logaddexp"};
+  const auto formula = [](Expr a, Expr b) {
+    const Expr first = real(a) > real(b);
+    const Expr value = select(first, a, b) + log1p(exp(select(first, b - a, a - b)));
+    // Equal infinities have no difference.
+    return select((a == b) & is_nan(a - b), (a + b) * 0.5, value);
+  };
+  return map(floating(common_dtype(input, other)), formula, input, other);
+}
+
 Tensor complex(const Tensor& real, const Tensor& imag) {
   const Op op{"complex"};
-  require<TypeError>(real.dtype() == imag.dtype() && is_floating(real.dtype()) &&
-                         real.dtype() == math_dtype(real.dtype()),
-                     "real and imag must both be float32 or both float64, got ", real.dtype(),
-                     " and ", imag.dtype());
   return map(
-      complex_dtype(real.dtype()), [](Expr re, Expr im) { return complex(re, im); }, exact(real),
-      exact(imag));
+      paired_dtype("real and imag", real, imag), [](Expr re, Expr im) { return complex(re, im); },
+      exact(real), exact(imag));
+}
+
+Tensor polar(const Tensor& abs, const Tensor& angle) {
+  const Op op{"polar"};
+  const auto formula = [](Expr r, Expr turn) { return complex(r * cos(turn), r * sin(turn)); };
+  return map(paired_dtype("abs and angle", abs, angle), formula, exact(abs), exact(angle));
 }
 
 Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
@@ -169,7 +190,10 @@ Tensor where(const Tensor& condition, const Operand& input, const Operand& other
 Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
   const Op op{"masked_fill"};
   require_bool("mask", mask);
-  if (value.is_tensor()) require_rank("value", value.tensor(), 0);
+  if (value.is_tensor()) {
+    require_rank("value", value.tensor(), 0);
+    if (!is_complex(input.dtype())) require_real("value", value.dtype());
+  }
   require_fits("value", value, input.dtype());
   return map(
       input.dtype(), [](Expr x, Expr hit, Expr v) { return select(hit, v, x); }, input, exact(mask),

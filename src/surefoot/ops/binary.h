@@ -17,21 +17,23 @@ Tensor remainder(const Operand& input, const Operand& other);
 Tensor fmod(const Operand& input, const Operand& other);
 Tensor pow(const Operand& input, const Operand& exponent);
 Tensor atan2(const Operand& input, const Operand& other);
+Tensor logaddexp(const Tensor& input, const Tensor& other);
 Tensor complex(const Tensor& real, const Tensor& imag);
+Tensor polar(const Tensor& abs, const Tensor& angle);
 
-/// As `X(name, formula in a and b, summary)`.
-#define SUREFOOT_BINARY_OPS(X)                                   \
-  X(mul, a* b, "The product")                                    \
-  X(maximum, maximum(a, b), "The larger, or NaN if either is,")  \
-  X(minimum, minimum(a, b), "The smaller, or NaN if either is,") \
-  X(bitwise_and, a& b, "The bitwise and")                        \
-  X(bitwise_or, a | b, "The bitwise or")                         \
-  X(bitwise_xor, a ^ b, "The bitwise exclusive or")              \
-  X(bitwise_left_shift, a << b, "The left shift")                \
-  X(bitwise_right_shift, a >> b, "The arithmetic right shift")   \
-  X(logical_and, truth(a) & truth(b), "The logical and")         \
-  X(logical_or, truth(a) | truth(b), "The logical or")           \
-  X(logical_xor, truth(a) ^ truth(b), "The logical exclusive or")
+/// As `X(name, formula in a and b)`.
+#define SUREFOOT_BINARY_OPS(X)        \
+  X(mul, a* b)                        \
+  X(maximum, maximum(a, b))           \
+  X(minimum, minimum(a, b))           \
+  X(bitwise_and, a& b)                \
+  X(bitwise_or, a | b)                \
+  X(bitwise_xor, a ^ b)               \
+  X(bitwise_left_shift, a << b)       \
+  X(bitwise_right_shift, a >> b)      \
+  X(logical_and, truth(a) & truth(b)) \
+  X(logical_or, truth(a) | truth(b))  \
+  X(logical_xor, truth(a) ^ truth(b))
 
 /// As `X(name, operator)`.
 #define SUREFOOT_COMPARISON_OPS(X) X(eq, ==) X(ne, !=) X(lt, <) X(le, <=) X(gt, >) X(ge, >=)

@@ -5,6 +5,9 @@
 /// Pieces of formula that several families of ops use.
 namespace surefoot {
 
+/// A formula for finding what is no probability. It is true of NaN.
+inline constexpr auto outside_unit_interval = [](Expr x) { return ~((x >= 0) & (x <= 1)); };
+
 /// Never overflows. It has no `abs` or `maximum`, whose corners would spoil its derivatives at 0.
 inline Expr log_one_plus_exp(const Expr& x) {
   const Expr positive = x > 0;

@@ -3,7 +3,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "surefoot/ops/checks.h"
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/formulas.h"
+#include "surefoot/ops/searching.h"
+#include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -35,6 +38,69 @@ void require_probability(const char* argument, double p) {
   require<ValueError>(p >= 0 && p <= 1, argument, " must be in [0, 1], got ", p);
 }
 
+/// As in PyTorch, a sample is in the graph of the `parameters` of its distribution, with a gradient
+/// of zero.
+Tensor drawn_from(const Tensor& sample, const TensorRefs& parameters) {
+  return record(sample.detach(), parameters, {},
+                [count = parameters.size()](const Backward& context) {
+                  return Gradients(count, filled_like(context.grad(), 0));
+                });
+}
+
+constexpr auto box_muller = [](Expr key, Expr i, Expr centre, Expr scale) {
+  const DType dtype = real(scale).dtype();
+  const Expr energy = -log(1 - random(key, i, dtype));
+  const Expr angle = (2 * std::numbers::pi) * random(~key, i, dtype);
+  if (is_complex(scale.dtype()))
+    return centre + (scale * sqrt(energy) * complex(cos(angle), sin(angle)));
+  return centre + (scale * sqrt(2 * energy) * cos(angle));
+};
+
+/// Exponential with mean 1. In float32 one in 2**24 would be 0, and callers divide by it.
+Expr waiting_time(const Expr& key, const Expr& counter) {
+  return -log1p(-random(key, counter, DType::Float64));
+}
+
+/// Each row must have at least `needed` weights above 0.
+void require_drawable(const Tensor& weights, int64_t needed) {
+  const Tensor invalid = map([](Expr w) { return ~((w >= 0) & (w - w == 0)); }, weights);
+  if (const auto bad = find_offender(weights, invalid)) {
+    fail<ValueError>("input", bad->place, " must be finite and at least 0, got ", bad->value);
+  }
+  const Tensor possible = sum(gt(weights, 0), Ints{-1});
+  if (const auto bad = find_offender(possible, lt(possible, needed))) {
+    fail<ValueError>("input", bad->place, " must have at least ", needed,
+                     needed == 1 ? " element" : " elements", " above 0, got ", bad->value);
+  }
+}
+
+void require_holds(const char* argument, int64_t value, DType dtype) {
+  require<OverflowError>(
+      dtype == DType::Bool ? value == 0 || value == 1 : Scalar(value).fits(dtype), argument,
+      " must fit in ", dtype, ", got ", value);
+}
+
+/// The end of the integers from 0 that a real `dtype` holds without a gap.
+int64_t last_consecutive_integer(DType dtype) {
+  if (!is_floating(dtype)) return integer_range(dtype).max;
+  if (dtype == DType::Float16) return 1 << 11;
+  if (dtype == DType::BFloat16) return 1 << 8;
+  return int64_t{1} << (dtype == DType::Float32 ? 24 : 53);
+}
+
+/// Uniform over `[first, last]`.
+Tensor integers(const MapResult& result, int64_t first, int64_t last, Generator* generator) {
+  // A range of 2**63 or more wraps to a span below 1; one fold then brings any bits inside it.
+  const auto formula = [](Expr key, Expr i, Expr low, Expr high) {
+    const Expr bits = random(key, i, DType::Int64);
+    const Expr span = high - low + 1;
+    const Expr outside = (bits < low) | (bits > high);
+    return select(span > 0, low + ((bits & INT64_MAX) % span),
+                  select(outside, bits ^ INT64_MIN, bits));
+  };
+  return map_random(result, generator, formula, exact(first), exact(last));
+}
+
 }  // namespace
 
 Tensor uniform(const Tensor& like, double from, double to, Generator* generator) {
@@ -61,28 +127,81 @@ Tensor normal(const Tensor& like, double mean, double std, Generator* generator)
   const Op op{"normal_"};
   require_inexact("input", like);
   require<ValueError>(std >= 0, "std must be at least 0, got ", std);
-  const auto box_muller = [](Expr key, Expr i, Expr centre, Expr scale) {
-    const DType dtype = real(scale).dtype();
-    const Expr energy = -log(1 - random(key, i, dtype));
-    const Expr angle = (2 * std::numbers::pi) * random(~key, i, dtype);
-    if (is_complex(scale.dtype()))
-      return centre + (scale * sqrt(energy) * complex(cos(angle), sin(angle)));
-    return centre + (scale * sqrt(2 * energy) * cos(angle));
-  };
   return map_random(same_as(like), generator, box_muller, mean, std);
+}
+
+Tensor normal_around(const Operand& mean, const Operand& std, Generator* generator) {
+  const Op op{"normal"};
+  require<TypeError>(mean.is_tensor() || std.is_tensor(),
+                     "size must be given if mean and std are both numbers");
+  if (mean.is_tensor()) require_inexact("mean", mean.tensor());
+  require_real("std", std.dtype());
+  if (std.is_tensor()) {
+    require_floating("std", std.tensor());
+    if (const auto bad = find_offender(std.tensor(), map([](Expr x) { return ~(x >= 0); }, std))) {
+      fail<ValueError>("std", bad->place, " must be at least 0, got ", bad->value);
+    }
+  } else {
+    require<ValueError>(std.scalar().real() >= 0, "std must be at least 0, got ", std.scalar());
+  }
+  // Never computed: it only has the shape, dtype and device that the two combine to.
+  const Tensor like = mean + std;
+  return drawn_from(map_random(same_as(like), generator, box_muller, mean, std),
+                    {mean.tensor(), std.tensor()});
+}
+
+Tensor normal_sized(double mean, double std, const Ints& size, Generator* generator,
+                    const TensorOptions& options) {
+  const Op op{"normal"};
+  return options.finish(normal(model(size, options), mean, std, generator));
+}
+
+Tensor exponential(const Tensor& like, double lambd, Generator* generator) {
+  const Op op{"exponential_"};
+  require_floating("input", like);
+  require<ValueError>(lambd > 0, "lambd must be above 0, got ", lambd);
+  return map_random(
+      same_as(like), generator,
+      [](Expr key, Expr i, Expr rate) { return waiting_time(key, i) / rate; }, exact(lambd));
+}
+
+Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
+                   Generator* generator) {
+  const Op op{"multinomial"};
+  require_rank("input", input, 1, 2);
+  require_floating("input", input);
+  require<ValueError>(input.size(-1) > 0, "input must have a category, got shape ", input.shape());
+  require<ValueError>(num_samples >= 1, "num_samples must be at least 1, got ", num_samples);
+  require<ValueError>(replacement || num_samples <= input.size(-1), "num_samples must be at most ",
+                      input.size(-1), " without replacement, got ", num_samples);
+  const Tensor weights = cast(input.detach(), DType::Float64);
+  require_drawable(weights, replacement ? 1 : num_samples);
+  if (!replacement && num_samples > 1) {
+    // A race, in which each category arrives at a rate of its weight. None of weight 0 arrives.
+    const auto earliness = [](Expr key, Expr i, Expr w) {
+      return select(w > 0, log(w) - log(waiting_time(key, i)), log(w));
+    };
+    return topk(map_random(same_as(weights), generator, earliness, weights), num_samples).indices;
+  }
+  // Scaled by the largest, the weights cannot overflow as they add up.
+  const Tensor bounds = cumsum(weights / amax(weights, Ints{-1}, true), -1);
+  const Tensor darts = map_random(
+      {DType::Float64, input.shape().with(input.rank() - 1, num_samples), input.device()},
+      generator,
+      [](Expr key, Expr i, Expr total) { return random(key, i, DType::Float64) * total; },
+      narrow(bounds, -1, input.size(-1) - 1, 1));
+  return searchsorted(bounds, darts, false, true);
 }
 
 Tensor bernoulli(const Tensor& like, const Operand& p, Generator* generator) {
   const Op op{"bernoulli"};
   require_real("input", like.dtype());
-  const NoGrad no_grad;
   if (p.is_tensor()) {
     const Tensor& chances = p.tensor();
     require_floating("p", chances);
     require<ValueError>(broadcasts_to(chances.shape(), like.shape()), "p must broadcast to shape ",
                         like.shape(), ", got ", chances.shape());
-    if (const auto bad =
-            find_offender(chances, map([](Expr x) { return ~((x >= 0) & (x <= 1)); }, chances))) {
+    if (const auto bad = find_offender(chances, map(outside_unit_interval, chances))) {
       fail<ValueError>("p", bad->place, " must be in [0, 1], got ", bad->value);
     }
   } else {
@@ -92,8 +211,8 @@ Tensor bernoulli(const Tensor& like, const Operand& p, Generator* generator) {
     return random(key, i, chance.dtype()) < chance;
   };
   const DType precision = p.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
-  return cast(map_random({precision, like.shape(), like.device()}, generator, formula, p),
-              like.dtype());
+  const Tensor hits = map_random({precision, like.shape(), like.device()}, generator, formula, p);
+  return drawn_from(cast(hits, like.dtype()), {p.tensor()});
 }
 
 Tensor rand(const Ints& size, Generator* generator, const TensorOptions& options) {
@@ -128,19 +247,30 @@ Tensor randint(int64_t low, int64_t high, const Ints& size, Generator* generator
   const DType dtype = options.dtype.value_or(DType::Int64);
   require_real("the result", dtype);
   require<ValueError>(low < high, "low must be less than high, got ", low, " and ", high);
-  const DType bounds = dtype == DType::Bool ? DType::UInt8 : dtype;
-  Scalar(low).require_fits(bounds, "low");
-  Scalar(high - 1).require_fits(bounds, "high - 1");
-  // A range of 2**63 or more wraps to a negative span; one fold then brings any bits inside it.
-  const auto formula = [](Expr key, Expr i, Expr first, Expr end) {
-    const Expr bits = random(key, i, DType::Int64);
-    const Expr span = end - first;
-    const Expr outside = (bits < first) | (bits >= end);
-    return select(span > 0, first + ((bits & INT64_MAX) % span),
-                  select(outside, bits ^ INT64_MIN, bits));
-  };
-  return options.finish(map_random({dtype, Shape(size), options.device.value_or(Device{})},
-                                   generator, formula, exact(low), exact(high)));
+  require_holds("low", low, dtype);
+  require_holds("high - 1", high - 1, dtype);
+  return options.finish(
+      integers({dtype, Shape(size), options.device.value_or(Device{})}, low, high - 1, generator));
+}
+
+Tensor randint_like(const Tensor& input, int64_t low, int64_t high, Generator* generator,
+                    const TensorOptions& options, MemoryFormat format) {
+  const Op op{"randint_like"};
+  return made_like(input, options, format, [&](const Ints& size, const TensorOptions& plain) {
+    return randint(low, high, size, generator, plain);
+  });
+}
+
+Tensor random_integers(const Tensor& like, int64_t from, std::optional<int64_t> to,
+                       Generator* generator) {
+  const Op op{"random_"};
+  require_real("input", like.dtype());
+  require<ValueError>(!to || from < *to, "to must be above ", from, ", got ", to.value_or(0));
+  const int64_t last = to ? *to - 1 : last_consecutive_integer(like.dtype());
+  require<ValueError>(from <= last, "start must be at most ", last, ", got ", from);
+  require_holds("start", from, like.dtype());
+  require_holds("to - 1", last, like.dtype());
+  return integers(same_as(like), from, last, generator);
 }
 
 Tensor randperm(int64_t n, Generator* generator, const TensorOptions& options) {

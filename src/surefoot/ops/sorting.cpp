@@ -4,9 +4,9 @@
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/join.h"
-#include "surefoot/ops/memory.h"
 #include "surefoot/ops/rearrange.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
@@ -14,36 +14,70 @@
 namespace surefoot {
 namespace {
 
-/// Runs a primitive along `dim` of `input`, which has a real math dtype.
-Tensor along_lanes(const Tensor& input, int dim, DType dtype,
-                   FunctionRef<void(Backend&, const Lanes&, void*)> run) {
+using LaneWork = FunctionRef<void(const engine::Call&, const Lanes&)>;
+
+/// Runs a primitive along `dim` of `input`, which has a math dtype. `second`, which is like it, is
+/// the second operand of the call.
+Tensor along_lanes(const Tensor& input, int dim, DType dtype, LaneWork run,
+                   const OptionalTensor& second = {}) {
   const Shape shape = input.shape();
   if (shape.numel() == 0) return filled(shape, 0, dtype, input.device());
   const Tensor values = row_major(input.detach());
+  const Tensor others = second ? row_major(second->detach()) : values;
   const int64_t length = shape.rank() == 0 ? 1 : shape[dim];
   const int64_t outer = shape.slice(0, dim).numel();
   const auto results = engine::call(
-      {&values.view()}, {{dtype, shape.numel()}}, 8.0 * static_cast<double>(shape.numel()),
-      [&](const engine::Call& call) {
-        run(call.backend,
-            {values.dtype(), outer, length, shape.numel() / outer / length, call.operands[0]},
-            call.results[0]);
+      {&values.view(), &others.view()}, {{dtype, shape.numel()}},
+      8.0 * static_cast<double>(shape.numel()), [&](const engine::Call& call) {
+        run(call,
+            {values.dtype(), outer, length, shape.numel() / outer / length, call.operands[0]});
       });
   return Tensor(View(results[0], dtype, shape));
 }
 
 Tensor running_sum(const Tensor& input, int dim) {
-  if (is_complex(input.dtype())) {
-    return view_as_complex(
-        running_sum(view_as_real(input.rank() == 0 ? reshaped(input, {1}) : input), dim));
-  }
   const Tensor result =
-      along_lanes(input, dim, input.dtype(), [](Backend& backend, const Lanes& lanes, void* sums) {
-        backend.run(ScanProblem{lanes, sums});
+      along_lanes(input, dim, input.dtype(), [](const engine::Call& call, const Lanes& lanes) {
+        call.backend.run(ScanProblem{lanes, call.results[0]});
       });
   return record(result, {input}, {}, [dim](const Backward& context) {
     return Gradients{flip(running_sum(flip(context.grad(), {dim}), dim), {dim})};
   });
+}
+
+/// `result[i] = factors[i] * result[i - 1] + terms[i]`. Its gradient is the same recurrence run
+/// backwards, so no order of derivative divides by an element.
+Tensor recurrence(const Tensor& factors, const Tensor& terms, int dim) {
+  const auto run = [](const engine::Call& call, const Lanes& lanes) {
+    call.backend.run(ScanProblem{lanes, call.results[0], call.operands[1]});
+  };
+  const Tensor result = along_lanes(terms, dim, terms.dtype(), run, factors);
+  return record(result, {factors, terms}, {factors, result}, [dim](const Backward& context) {
+    const Tensor later = shifted(flip(conj(context.saved(0)), {dim}), dim, 1);
+    const Tensor reach = flip(recurrence(later, flip(context.grad(), {dim}), dim), {dim});
+    // After a zero a factor changes nothing, even if the product of the later ones overflows.
+    const auto formula = [](Expr g, Expr before) {
+      return select((before == 0) & (g - g != 0), 0, g * conj(before));
+    };
+    return Gradients{map(formula, reach, shifted(context.saved(1), dim, 1)), reach};
+  });
+}
+
+/// Applies `scan` in a dtype that the primitive has.
+Tensor accumulate(const Tensor& input, int64_t dim, OptionalDType dtype,
+                  Tensor (*scan)(const Tensor&, int)) {
+  const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
+  const int along = wrap_dim(dim, input.rank());
+  const Tensor terms = cast(cast(input, result), promote(math_dtype(result), DType::Int64));
+  return cast(input.rank() > 0 ? scan(terms, along) : copy(terms), result);
+}
+
+Tensor running_product(const Tensor& input, int dim) {
+  // Adding -0 changes nothing, not even the sign of a zero.
+  const Tensor seeds =
+      map([](Expr x, Expr i) { return select(i == 0, x, -constant(x.program(), 0, x.dtype())); },
+          input, exact(positions_along(input.size(dim), dim, input.rank(), input.device())));
+  return recurrence(input, seeds, dim);
 }
 
 }  // namespace
@@ -52,8 +86,9 @@ Tensor argsort(const Tensor& input, int64_t dim, bool descending) {
   const Op op{"argsort"};
   require_real("input", input.dtype());
   return along_lanes(cast(input.detach(), math_dtype(input.dtype())), wrap_dim(dim, input.rank()),
-                     DType::Int64, [&](Backend& backend, const Lanes& lanes, void* order) {
-                       backend.run(SortProblem{lanes, descending, static_cast<int64_t*>(order)});
+                     DType::Int64, [&](const engine::Call& call, const Lanes& lanes) {
+                       auto* order = static_cast<int64_t*>(call.results[0]);
+                       call.backend.run(SortProblem{lanes, descending, order});
                      });
 }
 
@@ -75,10 +110,18 @@ ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim, bool largest)
 
 Tensor cumsum(const Tensor& input, int64_t dim, OptionalDType dtype) {
   const Op op{"cumsum"};
-  const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
-  const Tensor terms = cast(cast(input, result), promote(math_dtype(result), DType::Int64));
-  const Tensor sums = running_sum(terms, wrap_dim(dim, input.rank()));
-  return cast(sums.shape() == input.shape() ? sums : reshaped(sums, input.shape()), result);
+  return accumulate(input, dim, dtype, running_sum);
+}
+
+Tensor cumprod(const Tensor& input, int64_t dim, OptionalDType dtype) {
+  const Op op{"cumprod"};
+  return accumulate(input, dim, dtype, running_product);
+}
+
+Tensor shifted(const Tensor& input, int dim, int64_t distance) {
+  std::vector<Index> indices = coordinates(input.rank());
+  indices[dim] = indices[dim] - distance;
+  return reindex(input, {{input.shape(), indices}});
 }
 
 Tensor nonzero(const Tensor& input) {

@@ -11,6 +11,10 @@ ValuesAndIndices sort(const Tensor& input, int64_t dim = -1, bool descending = f
 ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim = -1, bool largest = true);
 
 Tensor cumsum(const Tensor& input, int64_t dim, OptionalDType dtype = {});
+Tensor cumprod(const Tensor& input, int64_t dim, OptionalDType dtype = {});
+
+/// Element `i` of `dim` is element `i - distance` of `input`, or 0 if there is none.
+Tensor shifted(const Tensor& input, int dim, int64_t distance);
 
 /// The coordinates of the elements that are not zero, one row each.
 Tensor nonzero(const Tensor& input);
