@@ -74,7 +74,7 @@ Pair cosh(const Pair& z) { return {cosh(z.re) * cos(z.im), times_or_zero(sinh(z.
 Pair tanh(const Pair& z) {
   const Expr real = tanh(z.re);
   const Expr imag = tan(z.im);
-  return Pair{real, imag} / Pair{1, real * imag};
+  return Pair{real, imag} / Pair{constant(real.program(), 1, real.dtype()), real * imag};
 }
 
 // The inverse functions are Kahan's, whose square roots put signed zeros on the right side of

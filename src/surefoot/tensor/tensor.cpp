@@ -69,6 +69,9 @@ void Tensor::set_data(const Tensor& source) const {
                      "a tensor that requires a gradient must have a floating-point or complex "
                      "dtype, got ",
                      source.dtype());
+  require<AutogradError>(is_leaf() || (source.shape() == shape() && source.dtype() == dtype()),
+                         "a tensor with a history must keep its shape ", shape(), " and dtype ",
+                         dtype(), ", got ", source.shape(), " and ", source.dtype());
   TensorState& own = state();
   View previous = source.view();
   std::swap(own.view, previous);
