@@ -98,7 +98,10 @@ bool Argument<std::string_view>::accepts(PyObject* object) { return PyUnicode_Ch
 std::string_view Argument<std::string_view>::convert(const Given* given) {
   Py_ssize_t size = 0;
   const char* characters = PyUnicode_AsUTF8AndSize(given->object, &size);
-  if (characters == nullptr) throw nb::python_error();
+  if (characters == nullptr) {
+    PyErr_Clear();
+    fail<ValueError>(given->name, " must be valid Unicode, got ", nb::repr(given->object).c_str());
+  }
   return {characters, static_cast<size_t>(size)};
 }
 

@@ -38,7 +38,7 @@ Result written_to(const Given& out, Result result) {
     write_out(unwrap(out.object), *tensor);
     return unwrap(out.object);
   }
-  const TensorList targets = Argument<TensorList>::convert(&out);
+  TensorList targets = Argument<TensorList>::convert(&out);
   write_out(targets, std::get<TensorList>(result));
   return targets;
 }
@@ -72,8 +72,12 @@ PyObject* call(PyObject* self, PyObject* const* values, size_t count, PyObject* 
     const Call arguments{values, PyVectorcall_NARGS(count), keywords};
     Signature::Match match;
     for (const Overload& overload : operation.overloads) {
-      if (overload.signature.match(arguments, match))
+      if (!overload.signature.match(arguments, match)) continue;
+      try {
         return run(overload, match.given.data()).release().ptr();
+      } catch (const std::bad_alloc&) {
+        fail<OutOfMemoryError>("out of memory");
+      }
     }
     Signature::Mismatch nearest;
     for (const Overload& overload : operation.overloads)

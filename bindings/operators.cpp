@@ -1,7 +1,10 @@
 #include "operators.h"
 
+#include <cmath>
+
 #include "argument.h"
 #include "nested.h"
+#include "surefoot/ops/checks.h"
 #include "surefoot/surefoot.h"
 #include "surefoot/tensor/map.h"
 
@@ -16,16 +19,16 @@ Operand operand(PyObject* object) {
 }
 
 Tensor plain_matmul(const Operand& a, const Operand& b) {
-  require<TypeError>(a.is_tensor() && b.is_tensor(),
-                     "matmul: both operands must be tensors, got a number");
+  require<TypeError>(a.is_tensor() && b.is_tensor(), "both operands must be tensors, got a number");
   return matmul(a.tensor(), b.tensor());
 }
 Tensor plain_add(const Operand& a, const Operand& b) { return add(a, b); }
 Tensor plain_sub(const Operand& a, const Operand& b) { return sub(a, b); }
 Tensor plain_div(const Operand& a, const Operand& b) { return div(a, b); }
 
-PyObject* apply(Binary op, PyObject* left, PyObject* right) {
+PyObject* apply(const char* name, Binary op, PyObject* left, PyObject* right) {
   return guarded([&] {
+    const Op scope{name};
     if (!Argument<Operand>::accepts(left) || !Argument<Operand>::accepts(right))
       return Py_NewRef(Py_NotImplemented);
     return wrap(op(operand(left), operand(right))).release().ptr();
@@ -41,44 +44,60 @@ PyObject* apply_in_place(const char* name, Binary op, PyObject* self, PyObject* 
   });
 }
 
-template <Binary kOp>
-PyObject* binary(PyObject* left, PyObject* right) {
-  return apply(kOp, left, right);
-}
-
 template <Tensor (*kOp)(const Tensor&)>
 PyObject* unary(PyObject* self) {
   return guarded([&] { return wrap(kOp(unwrap(self))).release().ptr(); });
 }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
-  return modulus == Py_None ? apply(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+  return modulus == Py_None ? apply("pow", pow, base, exponent) : Py_NewRef(Py_NotImplemented);
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int relation) {
-  return apply(std::array<Binary, 6>{lt, le, eq, ne, gt, ge}[relation], left, right);
+  constexpr std::array kNames{"lt", "le", "eq", "ne", "gt", "ge"};
+  constexpr std::array<Binary, 6> kOps{lt, le, eq, ne, gt, ge};
+  return apply(kNames[relation], kOps[relation], left, right);
 }
 
 int truth(PyObject* self) {
   return guarded<int>(
       [&] {
+        const Op op{"bool"};
         const Tensor& tensor = unwrap(self);
         require<ValueError>(
             tensor.numel() == 1,
-            "bool: the truth of a tensor is ambiguous unless it has one element, got shape ",
+            "the truth of a tensor is ambiguous unless it has one element, got shape ",
             tensor.shape(), "; use any() or all()");
         return tensor.item().is_nonzero() ? 1 : 0;
       },
       -1);
 }
 
-template <PyObject* (*kConvert)(PyObject*)>
-PyObject* number(PyObject* self) {
-  return guarded([&] { return kConvert(to_python(unwrap(self).item()).ptr()); });
+Scalar real_item(PyObject* self) {
+  require_real("the tensor", unwrap(self).dtype());
+  return unwrap(self).item();
+}
+
+PyObject* as_int(PyObject* self) {
+  return guarded([&] {
+    const Op op{"int"};
+    const Scalar item = real_item(self);
+    require<ValueError>(!std::isnan(item.real()), "the element must be finite, got ", item);
+    require<OverflowError>(!std::isinf(item.real()), "the element must be finite, got ", item);
+    return PyNumber_Long(to_python(item).ptr());
+  });
+}
+
+PyObject* as_float(PyObject* self) {
+  return guarded([&] {
+    const Op op{"float"};
+    return PyFloat_FromDouble(real_item(self).real());
+  });
 }
 
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
+    const Op op{"index"};
     const Tensor& tensor = unwrap(self);
     require<TypeError>(tensor.numel() == 1 && !is_inexact(tensor.dtype()),
                        "only an integer tensor with one element can be used as an index, got ",
@@ -169,27 +188,30 @@ PyType_Slot slot(int id, Function* function) {
 }  // namespace
 
 std::vector<PyType_Slot> operator_slots() {
-#define SUREFOOT_OPERATOR(id, in_place_id, name, op)                            \
-  slot(id, binary<op>), slot(                                                   \
-                            in_place_id, +[](PyObject* self, PyObject* other) { \
-                              return apply_in_place(name, op, self, other);     \
-                            })
+#define SUREFOOT_OPERATOR(id, in_place_id, name, op)                        \
+  slot(                                                                     \
+      id, +[](PyObject* a, PyObject* b) { return apply(name, op, a, b); }), \
+      slot(                                                                 \
+          in_place_id,                                                      \
+          +[](PyObject* a, PyObject* b) { return apply_in_place(name "_", op, a, b); })
   return {
-      SUREFOOT_OPERATOR(Py_nb_add, Py_nb_inplace_add, "add_", plain_add),
-      SUREFOOT_OPERATOR(Py_nb_subtract, Py_nb_inplace_subtract, "sub_", plain_sub),
-      SUREFOOT_OPERATOR(Py_nb_multiply, Py_nb_inplace_multiply, "mul_", mul),
-      SUREFOOT_OPERATOR(Py_nb_true_divide, Py_nb_inplace_true_divide, "div_", plain_div),
-      SUREFOOT_OPERATOR(Py_nb_floor_divide, Py_nb_inplace_floor_divide, "floor_divide_",
+      SUREFOOT_OPERATOR(Py_nb_add, Py_nb_inplace_add, "add", plain_add),
+      SUREFOOT_OPERATOR(Py_nb_subtract, Py_nb_inplace_subtract, "sub", plain_sub),
+      SUREFOOT_OPERATOR(Py_nb_multiply, Py_nb_inplace_multiply, "mul", mul),
+      SUREFOOT_OPERATOR(Py_nb_true_divide, Py_nb_inplace_true_divide, "div", plain_div),
+      SUREFOOT_OPERATOR(Py_nb_floor_divide, Py_nb_inplace_floor_divide, "floor_divide",
                         floor_divide),
-      SUREFOOT_OPERATOR(Py_nb_remainder, Py_nb_inplace_remainder, "remainder_", remainder),
-      SUREFOOT_OPERATOR(Py_nb_and, Py_nb_inplace_and, "bitwise_and_", bitwise_and),
-      SUREFOOT_OPERATOR(Py_nb_or, Py_nb_inplace_or, "bitwise_or_", bitwise_or),
-      SUREFOOT_OPERATOR(Py_nb_xor, Py_nb_inplace_xor, "bitwise_xor_", bitwise_xor),
-      SUREFOOT_OPERATOR(Py_nb_lshift, Py_nb_inplace_lshift, "bitwise_left_shift_",
+      SUREFOOT_OPERATOR(Py_nb_remainder, Py_nb_inplace_remainder, "remainder", remainder),
+      SUREFOOT_OPERATOR(Py_nb_and, Py_nb_inplace_and, "bitwise_and", bitwise_and),
+      SUREFOOT_OPERATOR(Py_nb_or, Py_nb_inplace_or, "bitwise_or", bitwise_or),
+      SUREFOOT_OPERATOR(Py_nb_xor, Py_nb_inplace_xor, "bitwise_xor", bitwise_xor),
+      SUREFOOT_OPERATOR(Py_nb_lshift, Py_nb_inplace_lshift, "bitwise_left_shift",
                         bitwise_left_shift),
-      SUREFOOT_OPERATOR(Py_nb_rshift, Py_nb_inplace_rshift, "bitwise_right_shift_",
+      SUREFOOT_OPERATOR(Py_nb_rshift, Py_nb_inplace_rshift, "bitwise_right_shift",
                         bitwise_right_shift),
-      slot(Py_nb_matrix_multiply, binary<plain_matmul>),
+      slot(
+          Py_nb_matrix_multiply,
+          +[](PyObject* a, PyObject* b) { return apply("matmul", plain_matmul, a, b); }),
       slot(Py_nb_power, power),
       slot(
           Py_nb_inplace_power, +[](PyObject* self, PyObject* other,
@@ -200,8 +222,8 @@ std::vector<PyType_Slot> operator_slots() {
       slot(Py_nb_absolute, unary<abs>),
       slot(Py_nb_invert, unary<bitwise_not>),
       slot(Py_nb_bool, truth),
-      slot(Py_nb_int, number<PyNumber_Long>),
-      slot(Py_nb_float, number<PyNumber_Float>),
+      slot(Py_nb_int, as_int),
+      slot(Py_nb_float, as_float),
       slot(Py_nb_index, as_index),
       slot(Py_tp_richcompare, compare),
       slot(Py_tp_hash, PyBaseObject_Type.tp_hash),

@@ -1,13 +1,24 @@
 """Argument checks for the Python layer, worded like those of the core."""
 
+import contextlib
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from surefoot import errors
 
 _T = TypeVar("_T")
+
+
+@contextlib.contextmanager
+def speaking_as(call: str) -> Iterator[None]:
+    """Make the errors of the ops within name the call that the user wrote."""
+    try:
+        yield
+    except errors.Error as error:
+        error.args = (f"{call}: {str(error).partition(': ')[2] or error}",)
+        raise
 
 
 def wrong_type(call: str, name: str, allowed: str, value: object) -> Exception:
@@ -22,11 +33,20 @@ def instance(call: str, name: str, value: object, kind: type[_T]) -> _T:
     return value
 
 
+def flag(call: str, name: str, value: Any) -> bool:
+    """Return the truth of `value`, which must not be an array that has no one truth."""
+    if hasattr(value, "shape") and (
+        math.prod(value.shape) != 1 or getattr(value, "is_meta", False)
+    ):
+        raise wrong_type(call, name, "a bool", value)
+    return bool(value)
+
+
 def integer(call: str, name: str, value: Any, minimum: int | None = None) -> int:
     """Return `value` as an int of at least `minimum`."""
     try:
         result = operator.index(value)
-    except TypeError:
+    except (TypeError, errors.Error):
         raise wrong_type(call, name, "an int", value) from None
     if minimum is not None and result < minimum:
         raise errors.ValueError(f"{call}: {name} must be at least {minimum}, got {result}")
@@ -46,7 +66,8 @@ def number(call: str, name: str, value: Any, low: float = 0, high: float = math.
     if type(value) is float:
         result = value
     elif hasattr(value, "__float__") and math.prod(getattr(value, "shape", ())) == 1:
-        result = float(value)
+        with speaking_as(call):
+            result = float(value)
     else:
         raise wrong_type(call, name, "a number", value)
     if not (low <= result <= high and math.isfinite(result)):

@@ -26,6 +26,7 @@ _PROFILES = {
     "short": _Options(precision=2, edgeitems=2),
     "full": _Options(threshold=math.inf),
 }
+_MOST_DIGITS = 1074  # after the point, in any float64
 _options = _Options()
 
 
@@ -39,16 +40,23 @@ def set_printoptions(
 ) -> None:
     """Set how tensors print. One of more than `threshold` elements shows only its edges."""
     global _options
-    if profile is not None and profile not in _PROFILES:
-        raise errors.ValueError(
-            f"set_printoptions: profile must be one of {', '.join(_PROFILES)}, got {profile!r}"
-        )
-    changes: dict[str, Any] = {"sci_mode": sci_mode}
+    call = "set_printoptions"
+    if profile is not None:
+        _checks.choice(call, "profile", _checks.instance(call, "profile", profile, str), _PROFILES)
+    changes: dict[str, Any] = {
+        "sci_mode": None if sci_mode is None else _checks.flag(call, "sci_mode", sci_mode)
+    }
     for name, value in ("precision", precision), ("edgeitems", edgeitems), ("linewidth", linewidth):
         if value is not None:
-            changes[name] = _checks.integer("set_printoptions", name, value)
-    if threshold is not None:
-        changes["threshold"] = _checks.number("set_printoptions", "threshold", threshold)
+            changes[name] = _checks.integer(call, name, value, 0)
+    if changes.get("precision", 0) > _MOST_DIGITS:
+        raise errors.ValueError(
+            f"{call}: precision must be at most {_MOST_DIGITS}, got {precision}"
+        )
+    if isinstance(threshold, float) and threshold == math.inf:
+        changes["threshold"] = threshold
+    elif threshold is not None:
+        changes["threshold"] = _checks.number(call, "threshold", threshold)
     _options = dataclasses.replace(_options if profile is None else _PROFILES[profile], **changes)
 
 

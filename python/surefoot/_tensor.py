@@ -1,6 +1,5 @@
 """`Tensor`: the extension's base class, with the parts that are simpler in Python."""
 
-import contextlib
 import copy
 import numbers
 from collections.abc import Iterator, Sequence
@@ -45,7 +44,8 @@ class Tensor(_C.TensorBase):
     def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
         made: _Subclass
         if len(args) == 1 and isinstance(args[0], Tensor):
-            made = _C._with_class(cls, args[0].to(device), True)
+            with _checks.speaking_as("Tensor"):
+                made = _C._with_class(cls, args[0].to(device), True)
         else:
             data = construct("Tensor", args, functions.get_default_dtype(), device)
             made = _C._with_class(cls, data, False)
@@ -61,7 +61,8 @@ class Tensor(_C.TensorBase):
 
     def as_subclass(self, cls: type[_Subclass]) -> _Subclass:
         """A view of the tensor, with its history, as an instance of `cls`."""
-        made: _Subclass = _C._with_class(cls, self, True)
+        with _checks.speaking_as("as_subclass"):
+            made: _Subclass = _C._with_class(cls, self, True)
         return made
 
     def backward(
@@ -78,13 +79,15 @@ class Tensor(_C.TensorBase):
         """An array that shares the tensor's memory. `force` detaches it first."""
         from surefoot import _numpy
 
+        force = _checks.flag("numpy", "force", force)
         if self.requires_grad and functions.is_grad_enabled() and not force:
             raise errors.AutogradError(
                 "numpy: the tensor must not require grad; use tensor.detach().numpy()"
             )
         if self.is_meta:
             raise errors.TypeError("numpy: the tensor must be on the CPU, got one on 'meta'")
-        return _numpy.to_array(self.detach())
+        with _checks.speaking_as("numpy"):
+            return _numpy.to_array(self.detach())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "Array":
         array = (self.clone() if copy else self).numpy()
@@ -97,8 +100,11 @@ class Tensor(_C.TensorBase):
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if self.requires_grad:
-            raise BufferError("__dlpack__: the tensor must not require grad; use tensor.detach()")
-        return _C._export_dlpack(self.clone() if copy else self).__dlpack__(**options)
+            raise errors.BufferError(
+                "__dlpack__: the tensor must not require grad; use tensor.detach()"
+            )
+        with _checks.speaking_as("__dlpack__"):
+            return _C._export_dlpack(self.clone() if copy else self).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _DLPACK_CPU, 0
@@ -108,10 +114,11 @@ class Tensor(_C.TensorBase):
         if dtype is None:
             place = "" if self.is_cpu else f"{self.device.type}."
             return f"surefoot.{place}{TYPE_NAMES[self.dtype]}"
-        if isinstance(dtype, _types.dtype):
-            return self.to(dtype, non_blocking)
-        dtype, device = parse_type("type", "dtype", dtype)
-        return self.to(None if device == self.device.type else device, dtype, non_blocking)
+        device = self.device.type
+        if not isinstance(dtype, _types.dtype):
+            dtype, device = parse_type("type", "dtype", dtype)
+        with _checks.speaking_as("type"):
+            return self.to(None if device == self.device.type else device, dtype, non_blocking)
 
     def new(self, *args: Any, device: Any = None) -> "Tensor":
         """Like `Tensor(...)`, with this tensor's dtype and device."""
@@ -124,21 +131,25 @@ class Tensor(_C.TensorBase):
         return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        with _checks.speaking_as("complex"):
+            return complex(self.item())
 
     def __iter__(self) -> Iterator["Tensor"]:
         if self.ndim == 0:
             raise errors.TypeError("iter: a 0-d tensor cannot be iterated over")
+        if not self.requires_grad:
+            return map(self.__getitem__, range(len(self)))
         # One node for all the rows keeps the backward pass linear in their number.
-        return (
-            iter(self.unbind()) if self.requires_grad else map(self.__getitem__, range(len(self)))
-        )
+        with _checks.speaking_as("iter"):
+            return iter(self.unbind())
 
     def __reversed__(self) -> "Tensor":
-        return self.flip(0)
+        with _checks.speaking_as("reversed"):
+            return self.flip(0)
 
     def __contains__(self, element: "Tensor | complex") -> bool:
-        return bool(self.eq(element).any())
+        with _checks.speaking_as("contains"):
+            return bool(self.eq(element).any())
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> "Tensor":
         if not self.is_leaf:
@@ -163,7 +174,8 @@ class Tensor(_C.TensorBase):
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        data = None if self.is_meta else _C._to_bytes(self)
+        with _checks.speaking_as("pickle"):
+            data = None if self.is_meta else _C._to_bytes(self)
         arguments = type(self), data, self.dtype, tuple(self.shape), self.requires_grad
         return _unpickle, arguments, vars(self) or None
 
@@ -183,16 +195,6 @@ def _unpickle(
     return Tensor._make_subclass(cls, tensor, requires_grad)
 
 
-@contextlib.contextmanager
-def _speaking_as(caller: str) -> Iterator[None]:
-    """Make the errors of the ops within name the call that the user wrote."""
-    try:
-        yield
-    except errors.Error as error:
-        error.args = (f"{caller}: {str(error).partition(': ')[2] or error}",)
-        raise
-
-
 def construct(caller: str, args: tuple[Any, ...], dtype: _types.dtype, device: Any) -> Tensor:
     """What the legacy constructors make of their arguments: sizes, or one piece of data."""
     data = args[0] if len(args) == 1 else None
@@ -200,7 +202,7 @@ def construct(caller: str, args: tuple[Any, ...], dtype: _types.dtype, device: A
         raise errors.TypeError(
             f"{caller}: the tensor must have dtype {dtype._name}, got {data.dtype._name}"
         )
-    with _speaking_as(caller):
+    with _checks.speaking_as(caller):
         if isinstance(data, Tensor):
             return data.to(device).view_as(data)
         if len(args) == 1 and not isinstance(data, (numbers.Number, _types.Size)):

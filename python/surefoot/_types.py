@@ -116,7 +116,7 @@ class Size(tuple[int, ...]):
     def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> "Size":
         try:
             return super().__new__(cls, map(operator.index, sizes))
-        except TypeError:
+        except (TypeError, errors.Error):
             raise errors.TypeError(f"Size: sizes must be integers, got {sizes!r}") from None
 
     def numel(self) -> int:
@@ -143,7 +143,7 @@ class finfo:
         from surefoot._C.functions import get_default_dtype
 
         given = get_default_dtype() if type is None else float64 if type is float else type
-        real = {complex64: float32, complex128: float64}.get(given, given)  # type: ignore[arg-type]
+        real = float32 if given is complex64 else float64 if given is complex128 else given
         formats = {float16: (10, 15), bfloat16: (7, 127), float32: (23, 127), float64: (52, 1023)}
         if not isinstance(real, dtype) or real not in formats:
             raise errors.TypeError(f"finfo: type must be a floating-point dtype, got {type!r}")

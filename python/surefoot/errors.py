@@ -8,6 +8,7 @@ import builtins
 
 __all__ = [
     "AutogradError",
+    "BufferError",
     "Error",
     "IndexError",
     "InternalError",
@@ -55,6 +56,10 @@ class OutOfMemoryError(Error, MemoryError):
 
 class NotImplementedError(Error, builtins.NotImplementedError):
     """Surefoot lacks what the call asks for."""
+
+
+class BufferError(Error, builtins.BufferError):
+    """A tensor's memory cannot be lent through DLPack."""
 
 
 class AutogradError(Error):

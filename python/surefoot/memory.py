@@ -1,6 +1,6 @@
 """The allocator that holds tensors in main memory."""
 
-from surefoot import _C
+from surefoot import _C, _checks
 
 __all__ = ["empty_cache", "limit", "reset_peak", "set_limit", "stats"]
 
@@ -12,7 +12,8 @@ def limit() -> int:
 
 def set_limit(limit: int) -> None:
     """Set the most bytes that tensors may take. Beyond it, ops raise `OutOfMemoryError`."""
-    _C._set_memory_limit(limit)
+    with _checks.speaking_as("set_limit"):
+        _C._set_memory_limit(limit)
 
 
 def stats() -> dict[str, int]:

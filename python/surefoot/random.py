@@ -1,5 +1,6 @@
 """The default random number generator."""
 
+from surefoot import _checks
 from surefoot._C import Generator, default_generator
 from surefoot._tensor import Tensor
 
@@ -28,4 +29,5 @@ def get_rng_state() -> Tensor:
 
 def set_rng_state(new_state: Tensor) -> None:
     """Return the default generator to a place that `get_rng_state` reported."""
-    default_generator.set_state(new_state)
+    with _checks.speaking_as("set_rng_state"):
+        default_generator.set_state(new_state)

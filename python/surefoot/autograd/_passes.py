@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from surefoot import _C, errors
+from surefoot import _C, _checks, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 
@@ -25,6 +25,11 @@ def _listed(call: str, name: str, given: OptionalTensors, allow_none: bool = Fal
     return items
 
 
+def _graph_flags(call: str, retain: bool | None, create: bool) -> tuple[bool, bool]:
+    create = _checks.flag(call, "create_graph", create)
+    return create if retain is None else _checks.flag(call, "retain_graph", retain), create
+
+
 def backward(
     tensors: Tensors,
     grad_tensors: OptionalTensors = None,
@@ -41,8 +46,7 @@ def backward(
     _C._backward(
         _listed("backward", "tensors", tensors),
         _listed("backward", "grad_tensors", grad_tensors, allow_none=True),
-        bool(create_graph if retain_graph is None else retain_graph),
-        bool(create_graph),
+        *_graph_flags("backward", retain_graph, create_graph),
         [] if inputs is None else _listed("backward", "inputs", inputs),
     )
 
@@ -73,8 +77,7 @@ def grad(
     found: tuple[Any, ...] = _C._grad(
         _listed("grad", "outputs", outputs),
         _listed("grad", "grad_outputs", grad_outputs, allow_none=True),
-        bool(create_graph if retain_graph is None else retain_graph),
-        bool(create_graph),
+        *_graph_flags("grad", retain_graph, create_graph),
         wanted,
         bool(allow_unused or materialize_grads),
     )

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
+from surefoot import _checks
 from surefoot._C import _set_grad_enabled
 from surefoot._C.functions import is_grad_enabled
 
@@ -88,16 +89,16 @@ class inference_mode(_GradMode):
 
     def __init__(self, mode: bool = True) -> None:
         super().__init__()
-        self._enabled = not mode
+        self._enabled = not _checks.flag("inference_mode", "mode", mode)
 
 
 class set_grad_enabled(_GradMode):
     """Sets the mode at once. As a context manager or decorator, it also restores it."""
 
     def __init__(self, mode: bool) -> None:
-        self._enabled = mode
+        self._enabled = _checks.flag("set_grad_enabled", "mode", mode)
         self._previous = [is_grad_enabled()]
-        _set_grad_enabled(bool(mode))
+        _set_grad_enabled(self._enabled)
 
     def __enter__(self) -> None:
         if not self._previous:
