@@ -1,0 +1,71 @@
+"""What introspection cannot tell. A new op belongs here only if the sweep fails without it."""
+
+from values import Code, T
+
+# The types of constants, and hooks that Python or NumPy call with arguments of their own making.
+NOT_CALLED_BY_USERS = {
+    *("dtype", "layout", "memory_format"),
+    *("__new__", "__init__", "__array_wrap__", "__deepcopy__", "__format__"),
+}
+
+# Callables with no valid call: they need a GPU, or exist only to explain themselves.
+ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.__delitem__"}
+
+# The op that an operator's errors name, where that is not the operator's own name.
+OPERATORS = {
+    "__truediv__": "div",
+    "__floordiv__": "floor_divide",
+    "__mod__": "remainder",
+    "__and__": "bitwise_and",
+    "__or__": "bitwise_or",
+    "__xor__": "bitwise_xor",
+    "__invert__": "bitwise_not",
+    "__lshift__": "bitwise_left_shift",
+    "__rshift__": "bitwise_right_shift",
+    "__getitem__": "index",
+    "__setitem__": "index",
+    "__delitem__": "index",
+    "__array__": "numpy",
+    "__dlpack__": "__dlpack__",
+    "__reduce__": "pickle",
+}
+
+# Arguments that an out-of-place op updates by design.
+UPDATED = {
+    "batch_norm": {"running_mean", "running_var"},
+    "instance_norm": {"running_mean", "running_var"},
+    "embedding": {"weight"},  # under max_norm
+}
+
+# In-place ops that mean something else than the op of the same name.
+UNLIKE_PLAIN_FORM = {"Tensor.bernoulli_"}
+
+# Ops that cut the history by design, and arguments that make the gradient differ from the slope.
+CUT_HISTORY = {"detach", "detach_", "data", "tensor", "new_tensor", "__copy__", "requires_grad_"}
+BEND_GRADIENT = {"padding_idx", "max_norm", "scale_grad_by_freq", "hard", "requires_grad"}
+
+
+def _unique(*shape: int) -> T:
+    return T(shape, "int64", "counting")
+
+
+def _floats(*shape: int) -> T:
+    return T(shape, seed=sum(shape))
+
+
+# The leading arguments, by the op's name, where the search finds none that are valid.
+CALLS = {
+    "set_rng_state": [(Code("sf.get_rng_state()"),)],
+    "set_limit": [(1 << 30,)],
+    "backward": [(T((), grad="result"),)],
+    "retain_grad": [(T((2, 3), grad="result"),)],
+    "register_hook": [(T((2, 3), grad="leaf"), Code("lambda grad: grad"))],
+    # As in PyTorch, these have a true gradient only if no index is repeated.
+    "scatter": [(_floats(5, 3), 0, _unique(2, 2), source) for source in (_floats(2, 3), 1.5)],
+    "index_copy": [(_floats(4, 3), 0, _unique(2), _floats(2, 3))],
+    "index_put": [(_floats(4, 3), [_unique(2)] * n, _floats(*(2, 3)[: 3 - n])) for n in (1, 2)],
+    "tensor_scatter_nd_update": [(_floats(4, 3), _unique(2, 1), _floats(2, 3))],
+    "max_unpool1d": [(_floats(1, 2, 3), _unique(1, 2, 3), 2)],
+    "max_unpool2d": [(_floats(1, 2, 3, 2), _unique(1, 2, 3, 2), 2)],
+    "max_unpool3d": [(_floats(1, 2, 3, 2, 2), _unique(1, 2, 3, 2, 2), 2)],
+}

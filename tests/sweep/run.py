@@ -1,0 +1,92 @@
+"""Calls everything public in Surefoot with bad arguments, and checks its forms and derivatives.
+
+It fails on a crash, a hang, an error that is not Surefoot's own or does not name the op, and on a
+tensor that changed when it should not have. Each failure comes with a line that repeats it: run
+that in this directory after `from values import *`.
+"""
+
+import argparse
+import math
+import os
+import sys
+import time
+from collections import Counter, defaultdict
+from fnmatch import fnmatchcase
+from functools import partial
+from random import Random
+
+import catalog
+import derivatives
+import forms
+import known
+import search
+import spoil
+import workers
+from trial import Failure, Trials
+
+
+def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
+    target = trials.target
+    # The valid calls do not depend on the seed, so that no seed loses an op.
+    valid = search.valid_calls(trials, Random(target.name.strip("_")))
+    if not valid:
+        if target.path not in known.ALWAYS_REFUSED:
+            trials.fail("no valid call", f"add one to known.CALLS; the last got: {trials.message}")
+        return
+    trials.report.counts["valid calls"] += len(valid)
+    for call in valid:
+        forms.check(trials, call, thorough=call is valid[0])
+        derivatives.check(trials, call, thorough=call is valid[0])
+    count = math.ceil(calls_per_weight * spoil.weight(target))
+    if count:
+        spoil.sweep(trials, valid, count, Random(f"{seed} {target.path}"))
+
+
+def show(failures: list[Failure], examples: int) -> None:
+    groups = defaultdict(list)
+    for failure in failures:
+        groups[failure.path, failure.kind].append(failure)
+    for (path, kind), group in sorted(groups.items()):
+        print(f"{path}: {kind} ({len(group)})")
+        shortest = sorted(group, key=lambda failure: -len(failure.source))
+        distinct = {failure.detail[:24]: failure for failure in shortest}
+        for failure in list(distinct.values())[-examples:]:
+            print(f"    {failure.source}\n        {failure.detail!a}")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=400_000, help="spoiled calls to make")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--ops", nargs="+", default=["*"], metavar="GLOB", help="as in 'linalg.*'")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--examples", type=int, default=3, help="to show for each op and kind")
+    options = parser.parse_args(arguments)
+
+    start = time.monotonic()
+    targets = [
+        target
+        for target in catalog.targets()
+        if any(
+            fnmatchcase(name, glob) for glob in options.ops for name in (target.path, target.name)
+        )
+    ]
+    if not targets or options.jobs < 1:
+        parser.error("--ops must match a callable, and --jobs must be at least 1")
+    share = options.calls / sum(map(spoil.weight, targets))
+    work = partial(examine, seed=options.seed, calls_per_weight=share)
+    counts, failures = Counter(), []
+    for report in workers.reports(targets, work, options.jobs):
+        counts += report.counts
+        failures += report.failures
+    show(failures, options.examples)
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+    print(
+        f"{len({target.path for target in targets}):,} callables, {listed}, "
+        f"{len(failures):,} failures in {time.monotonic() - start:.0f} s"
+    )
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
