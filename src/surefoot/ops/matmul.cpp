@@ -1,5 +1,7 @@
 #include "surefoot/ops/matmul.h"
 
+#include <cmath>
+
 #include "surefoot/engine/engine.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/memory.h"
@@ -83,14 +85,38 @@ Tensor wide_matmul(const Tensor& input, const Tensor& other) {
   return other.rank() == 1 ? squeeze(result, Ints{-1}) : result;
 }
 
+void require_multipliable(const Tensor& left, const Tensor& right, const char* name) {
+  require<ValueError>(left.size(-1) == right.size(right.rank() == 1 ? 0 : -2), "shapes ",
+                      left.shape(), " and ", right.shape(), " cannot be multiplied: ", name,
+                      " must have ", left.size(-1), right.rank() == 1 ? " elements" : " rows");
+}
+
 Tensor checked_matmul(const Tensor& input, const Tensor& other, const char* name) {
   require_rank("input", input, 1, Shape::kMaxRank);
   require_rank(name, other, 1, Shape::kMaxRank);
   require_like_input(name, other, input);
-  require<ValueError>(input.size(-1) == other.size(other.rank() == 1 ? 0 : -2), "shapes ",
-                      input.shape(), " and ", other.shape(), " cannot be multiplied: ", name,
-                      " must have ", input.size(-1), " rows");
+  require_multipliable(input, other, name);
   return cast(wide_matmul(input, other), input.dtype());
+}
+
+void require_factor(const char* argument, const Scalar& factor, DType dtype) {
+  factor.require_fits(dtype, argument);
+  require<TypeError>(is_inexact(dtype) || factor.real() == std::trunc(factor.real()), argument,
+                     " must be an integer for tensors of dtype ", dtype, ", got ", factor);
+}
+
+Tensor add_product(const Tensor& input, const Tensor& left, const Tensor& right, const Scalar& beta,
+                   const Scalar& alpha) {
+  require_factor("beta", beta, input.dtype());
+  require_factor("alpha", alpha, input.dtype());
+  const Shape shape = left.shape().with(left.rank() - 1, right.size(-1));
+  require<ValueError>(broadcasts_to(input.shape(), shape),
+                      "input must broadcast to the product's shape ", shape, ", got shape ",
+                      input.shape());
+  return map(
+      input.dtype(),
+      [](Expr y, Expr x, Expr b, Expr a) { return select(b == 0, 0, b * x) + a * y; },
+      wide_matmul(left, right), input, beta, alpha);
 }
 
 }  // namespace
@@ -133,6 +159,38 @@ Tensor dot(const Tensor& input, const Tensor& tensor) {
   require_rank("input", input, 1);
   require_shape("tensor", tensor, input.shape());
   return checked_matmul(input, tensor, "tensor");
+}
+
+Tensor mv(const Tensor& input, const Tensor& vec) {
+  const Op op{"mv"};
+  require_rank("input", input, 2);
+  require_rank("vec", vec, 1);
+  return checked_matmul(input, vec, "vec");
+}
+
+Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, const Scalar& beta,
+             const Scalar& alpha) {
+  const Op op{"addmm"};
+  require_rank("mat1", mat1, 2);
+  require_rank("mat2", mat2, 2);
+  require_like_input("mat1", mat1, input);
+  require_like_input("mat2", mat2, input);
+  require_multipliable(mat1, mat2, "mat2");
+  return add_product(input, mat1, mat2, beta, alpha);
+}
+
+Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, const Scalar& beta,
+               const Scalar& alpha) {
+  const Op op{"baddbmm"};
+  require_rank("batch1", batch1, 3);
+  require_rank("batch2", batch2, 3);
+  require_like_input("batch1", batch1, input);
+  require_like_input("batch2", batch2, input);
+  require<ValueError>(batch1.size(0) == batch2.size(0),
+                      "batch2 must have the batch size of batch1, ", batch1.size(0), ", got shape ",
+                      batch2.shape());
+  require_multipliable(batch1, batch2, "batch2");
+  return add_product(input, batch1, batch2, beta, alpha);
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const OptionalTensor& bias) {
