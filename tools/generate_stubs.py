@@ -15,8 +15,8 @@ HEADER = """\
 # Generated from the declarations of the ops; do not edit.
 # mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc"
 import builtins
-from collections.abc import Sequence
-from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, overload
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, SupportsFloat, SupportsIndex, overload
 
 from surefoot import _types
 from surefoot._tensor import Tensor
@@ -51,6 +51,8 @@ class HookHandle:
     def __exit__(self, *exception: object) -> None: ...
 
 class TensorBase:
+    inverse: ClassVar[Callable[..., Tensor]]
+    stft: ClassVar[Callable[..., Tensor]]
     def __bool__(self) -> builtins.bool: ...
     def __int__(self) -> builtins.int: ...
     def __index__(self) -> builtins.int: ...

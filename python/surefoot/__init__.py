@@ -1,4 +1,4 @@
-"""Surefoot: a fast deep-learning framework with PyTorch's API, in which no call ends the process."""
+"""Surefoot: fast deep learning with PyTorch's API, in which no call ends the process."""
 
 # The order matters: each module needs those before it.
 # ruff: noqa: I001, F403
@@ -37,7 +37,18 @@ from surefoot._tensor import Tensor as Tensor, from_numpy as from_numpy, is_tens
 from surefoot._printing import set_printoptions as set_printoptions
 from surefoot.autograd.grad_mode import *
 from surefoot.errors import OutOfMemoryError as OutOfMemoryError
-from surefoot.random import *
+from surefoot.random import (
+    get_rng_state as get_rng_state,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+    seed as seed,
+    set_rng_state as set_rng_state,
+)
+from surefoot._stft import stft as stft
+from surefoot._vmap import vmap as vmap
+from surefoot.linalg._solve import inverse as inverse
+
+Tensor.inverse, Tensor.stft = inverse, stft
 
 bool = _types.bool_
 short, int, long = int16, int32, int64
@@ -49,10 +60,13 @@ __version__: str = _C._version()
 from surefoot import (  # noqa: E402
     autograd as autograd,
     cuda as cuda,
+    fft as fft,
+    linalg as linalg,
     memory as memory,
     nn as nn,
     optim as optim,
     random as random,
     return_types as return_types,
+    special as special,
     utils as utils,
 )

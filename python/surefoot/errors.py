@@ -13,6 +13,7 @@ __all__ = [
     "IndexError",
     "InternalError",
     "KeyError",
+    "LinAlgError",
     "NotImplementedError",
     "OutOfMemoryError",
     "OverflowError",
@@ -28,6 +29,10 @@ class Error(RuntimeError):
 
 class ValueError(Error, builtins.ValueError):
     """An argument has a value or shape that is not allowed."""
+
+
+class LinAlgError(ValueError):
+    """A matrix is singular, not positive-definite or not finite, so it cannot be factored."""
 
 
 class IndexError(Error, builtins.IndexError):

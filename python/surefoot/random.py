@@ -1,10 +1,14 @@
 """The default random number generator."""
 
-from surefoot import _checks
+import contextlib
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from surefoot import _checks, _types, errors
 from surefoot._C import Generator, default_generator
 from surefoot._tensor import Tensor
 
-__all__ = ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
+__all__ = ["fork_rng", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
 
 
 def manual_seed(seed: int) -> Generator:
@@ -31,3 +35,34 @@ def set_rng_state(new_state: Tensor) -> None:
     """Return the default generator to a place that `get_rng_state` reported."""
     with _checks.speaking_as("set_rng_state"):
         default_generator.set_state(new_state)
+
+
+def fork_rng(
+    devices: Collection[Any] | None = None, enabled: bool = True, *, device_type: str = "cuda"
+) -> contextlib.AbstractContextManager[None]:
+    """A context that returns the default generator to where it was, unless not `enabled`.
+
+    `devices` of `device_type` would have their own generators restored too, but there are no GPUs.
+    """
+    _checks.instance("fork_rng", "device_type", device_type, str)
+    _checks.choice("fork_rng", "device_type", device_type, ("cpu", "cuda", "meta"))
+    if not isinstance(enabled, int):
+        raise _checks.wrong_type("fork_rng", "enabled", "a bool", enabled)
+    if not (devices is None or isinstance(devices, (list, tuple, range, set))):
+        raise _checks.wrong_type("fork_rng", "devices", "a list or None", devices)
+    if not enabled:
+        return contextlib.nullcontext()
+    for device in devices or ():
+        kind = device_type if isinstance(device, int) else device
+        if not isinstance(kind, (str, _types.device)) or not str(kind).startswith(("cpu", "meta")):
+            raise errors.ValueError(f"fork_rng: devices must hold only the CPU, got {device!r}")
+    return _restoring()
+
+
+@contextlib.contextmanager
+def _restoring() -> Iterator[None]:
+    state = get_rng_state()
+    try:
+        yield
+    finally:
+        set_rng_state(state)
