@@ -34,6 +34,7 @@ from surefoot import _C, _types
 from surefoot._C import Generator as Generator, default_generator as default_generator
 from surefoot._C.functions import *
 from surefoot._tensor import Tensor as Tensor, from_numpy as from_numpy, is_tensor as is_tensor
+from surefoot._tensor_types import *
 from surefoot._printing import set_printoptions as set_printoptions
 from surefoot.autograd.grad_mode import *
 from surefoot.errors import OutOfMemoryError as OutOfMemoryError

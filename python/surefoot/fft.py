@@ -153,8 +153,8 @@ def _transform(
     else:
         result = _Fft.apply(x, dims, inverse)
     if norm == "ortho":
-        return result * (1 / math.sqrt(math.prod(sizes)))
-    return result * (1 / math.prod(sizes)) if inverse != (norm == "forward") else result
+        return result.mul(1 / math.sqrt(math.prod(sizes)))
+    return result.mul(1 / math.prod(sizes)) if inverse != (norm == "forward") else result
 
 
 @op

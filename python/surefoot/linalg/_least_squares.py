@@ -77,7 +77,7 @@ def _tolerance(name: str, value: Tensor | float, a: Tensor) -> Tensor:
 
 
 def _default_rtol(a: Tensor) -> float:
-    return _types.finfo(real_dtype(a)).eps * max(a.shape[-2:])
+    return float(_types.finfo(real_dtype(a)).eps * max(a.shape[-2:]))
 
 
 @op
@@ -139,7 +139,7 @@ def lstsq(
     solution = inverse @ columns
 
     batch, (m, n) = common_batch(A, columns), A.shape[-2:]
-    residuals = values.new_zeros(0)
+    residuals = solution.real.flatten()[:0].clone()  # empty, but with a history as in PyTorch
     if driver not in (None, "gelsy") and m > n and (A.is_meta or (rank == n).all()):
         residuals = (A @ solution - columns).abs().square().sum(-2)
     has_values = driver in ("gelsd", "gelss")
