@@ -4,12 +4,11 @@ import functools
 import math
 import numbers
 import operator
-import re
 from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any, ParamSpec, TypeVar, get_args
 
-from surefoot import _C, _types, errors, memory
+from surefoot import _C, _checks, _types, errors, memory
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 
@@ -145,7 +144,7 @@ def op(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        try:
+        with _checks.speaking_as(function.__name__):
             given = _bound(function, args, kwargs)
             out = given.pop("out", None)
             result: Any = function(**given)  # type: ignore[call-arg]
@@ -156,9 +155,6 @@ def op(function: Callable[_P, _R]) -> Callable[_P, _R]:
                 return out
             _C._write_out(out, result)
             return type(result)(*out)
-        except errors.Error as error:
-            error.args = (re.sub(r"^(\w+: )?", f"{function.__name__}: ", str(error), count=1),)
-            raise
 
     return call
 

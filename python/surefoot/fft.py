@@ -7,7 +7,7 @@ Integers are transformed in the default dtype, and half-precision floats in floa
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from surefoot import _types, errors
 from surefoot._C import functions
@@ -87,6 +87,14 @@ class _Irfft(Function):
         return (half * count).movedim(-1, ctx.dims[-1]), None, None
 
 
+def _unscaled(kind: str, x: Tensor, dims: Sequence[int], sizes: Sequence[int]) -> Tensor:
+    if kind == "rfft":
+        return cast(Tensor, _Rfft.apply(x, dims))
+    if kind == "irfft":
+        return cast(Tensor, _Irfft.apply(x, dims, sizes))
+    return cast(Tensor, _Fft.apply(x, dims, kind == "ifft"))
+
+
 def _geometry(
     x: Tensor, name: str, given: Ints | None, dim: Ints | None, from_half: bool
 ) -> tuple[tuple[int, ...], list[int]]:
@@ -144,17 +152,12 @@ def _transform(
 
     for each, size in zip(dims, sizes, strict=True):
         x = _resized(x, each, size // 2 + 1 if kind == "irfft" and each == dims[-1] else size)
-    inverse = kind.startswith("i")
-    result: Tensor
-    if kind == "rfft":
-        result = _Rfft.apply(x, dims)
-    elif kind == "irfft":
-        result = _Irfft.apply(x, dims, sizes)
-    else:
-        result = _Fft.apply(x, dims, inverse)
+    result = _unscaled(kind, x, dims, sizes)
     if norm == "ortho":
         return result.mul(1 / math.sqrt(math.prod(sizes)))
-    return result.mul(1 / math.prod(sizes)) if inverse != (norm == "forward") else result
+    return (
+        result.mul(1 / math.prod(sizes)) if kind.startswith("i") != (norm == "forward") else result
+    )
 
 
 @op
