@@ -231,10 +231,16 @@ Loop find(Opcode opcode, DType result, DType argument) {
   }
 }
 
+#ifdef __AVX__
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
 template <class T>
 struct Vector {
-  using Type [[gnu::vector_size(32), gnu::aligned(1), gnu::may_alias]] = T;
-  static constexpr int kWidth = 32 / sizeof(T);
+  using Type [[gnu::vector_size(kVectorBytes), gnu::aligned(1), gnu::may_alias]] = T;
+  static constexpr int kWidth = kVectorBytes / sizeof(T);
 };
 
 /// Calls `group(vector, i)` to set `to[i...]`, for a row of at least one vector. Rows are often
@@ -344,25 +350,30 @@ struct Combiner {
 
   static T both(T a, T b) { return static_cast<T>(F()(a, b)); }
 
-  template <int kWidth>
-  static void absorb(T* __restrict lanes, const T* __restrict values) {
-#pragma GCC unroll 1  // unrolled first, it would not be vectorised
-    for (int i = 0; i < kWidth; ++i) lanes[i] = both(lanes[i], values[i]);
-  }
-
+  /// Lane `i` takes elements `i, i + kLanes, ...`; then the upper half of the lanes goes into the
+  /// lower, again and again.
   static T fold_row(const T* row, int length) {
+    using V = typename Vector<T>::Type;
+    constexpr int kWidth = Vector<T>::kWidth;
+    constexpr int kVectors = kLanes / kWidth;
     T result = row[0];
     int done = 1;
     if (length >= kLanes) {
-      T lanes[kLanes];  // NOLINT(modernize-avoid-c-arrays): std::array is shared between ISAs
-      for (int i = 0; i < kLanes; ++i) lanes[i] = row[i];
-      for (done = kLanes; done + kLanes <= length; done += kLanes)
-        absorb<kLanes>(lanes, row + done);
-      absorb<16>(lanes, lanes + 16);
-      absorb<8>(lanes, lanes + 8);
-      for (; done + 8 <= length; done += 8) absorb<8>(lanes, row + done);
-      absorb<4>(lanes, lanes + 4);
-      result = both(both(lanes[0], lanes[2]), both(lanes[1], lanes[3]));
+      const auto at = [row](int first) { return *reinterpret_cast<const V*>(row + first); };
+      decltype(at(0)) lanes[kVectors];
+      for (int v = 0; v < kVectors; ++v) lanes[v] = at(v * kWidth);
+      for (done = kLanes; done + kLanes <= length; done += kLanes) {
+        for (int v = 0; v < kVectors; ++v) lanes[v] = F()(lanes[v], at(done + (v * kWidth)));
+      }
+      for (int half = kVectors / 2; half > 0; half /= 2) {
+        for (int v = 0; v < half; ++v) lanes[v] = F()(lanes[v], lanes[v + half]);
+      }
+      T last[kWidth];
+      __builtin_memcpy(last, lanes, sizeof(last));
+      for (int half = kWidth / 2; half > 0; half /= 2) {
+        for (int i = 0; i < half; ++i) last[i] = both(last[i], last[i + half]);
+      }
+      result = last[0];
     }
     for (; done < length; ++done) result = both(result, row[done]);
     return result;
@@ -396,14 +407,15 @@ CombineLoops combiner(F /*function*/) {
   return {Combiner<T, F>::fold, Combiner<T, F>::accumulate, Combiner<T, F>::scatter};
 }
 
+/// Each function serves both numbers and vectors of them.
 template <class T, class W>
 CombineLoops combine_as(Combine how) {
   switch (how) {
       // clang-format off
-    case Combine::Add: return combiner<W>([](W a, W b) { return a + b; });
-    case Combine::Multiply: return combiner<W>([](W a, W b) { return a * b; });
-    case Combine::Maximum: return combiner<T>([](T a, T b) { return math::maximum(a, b); });
-    default: return combiner<T>([](T a, T b) { return math::minimum(a, b); });
+    case Combine::Add: return combiner<W>([](auto a, auto b) { return a + b; });
+    case Combine::Multiply: return combiner<W>([](auto a, auto b) { return a * b; });
+    case Combine::Maximum: return combiner<T>([](auto a, auto b) { return math::maximum(a, b); });
+    default: return combiner<T>([](auto a, auto b) { return math::minimum(a, b); });
       // clang-format on
   }
 }
@@ -413,9 +425,9 @@ CombineLoops combine(Combine how, DType dtype) {
   if (dtype == DType::Float64) return combine_as<double, double>(how);
   if (dtype == DType::Int64) return combine_as<int64_t, uint64_t>(how);
   if (how == Combine::Add || how == Combine::Maximum) {
-    return combiner<Bool>([](Bool a, Bool b) { return a | b; });
+    return combiner<Bool>([](auto a, auto b) { return a | b; });
   }
-  return combiner<Bool>([](Bool a, Bool b) { return a & b; });
+  return combiner<Bool>([](auto a, auto b) { return a & b; });
 }
 
 }  // namespace
