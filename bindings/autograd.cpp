@@ -78,16 +78,13 @@ nb::object register_hook(const Tensor& tensor, nb::handle function) {
   return nb::cast(HookHandle{add_hook(tensor, hook), hook});
 }
 
-/// A tensor to give a custom function's history to. One that shares an input's memory is a view of
-/// it, so that writing to either is seen by both.
+/// A tensor to give a custom function's history to. One that shares an input's memory is copied,
+/// or a later write to either would leave the other's history stale. That costs nothing until then.
 Tensor fresh_output(const Tensor& output, const TensorList& inputs) {
-  for (const Tensor& input : inputs) {
-    if (input.defined() && input.view().storage == output.view().storage &&
-        input.dtype() == output.dtype()) {
-      return untracked_view(input, output.view());
-    }
-  }
-  return output.detach();
+  const bool aliases = std::ranges::any_of(inputs, [&](const Tensor& input) {
+    return input.defined() && input.view().storage == output.view().storage;
+  });
+  return aliases ? clone(output.detach()) : output.detach();
 }
 
 /// Records a call of an `autograd.Function`, and returns the tensors to hand out for its outputs.

@@ -86,8 +86,6 @@ SUREFOOT_INLINE float tanh(float x) {
   return __builtin_copysignf(grown / (grown + 2.0F), x);
 }
 
-SUREFOOT_INLINE float sigmoid(float x) { return 1.0F / (1.0F + exp(-x)); }
-
 SUREFOOT_INLINE float log(float x) {
   const bool subnormal = x < 0x1p-126F;
   // x = 2^n * (1 + f), with 1 + f between the square roots of 1/2 and 2.
@@ -170,7 +168,11 @@ SUREFOOT_BOTH_FROM_LIBRARY(round, nearbyint)
 #undef SUREFOOT_BOTH_FROM_LIBRARY
 #undef SUREFOOT_FROM_LIBRARY
 
-SUREFOOT_INLINE double sigmoid(double x) { return 1.0 / (1.0 + exp(-x)); }
+template <class T>
+SUREFOOT_INLINE T sigmoid(T x) {
+  const T small = exp(-abs(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
 
 template <class T>
 SUREFOOT_INLINE T maximum(T a, T b) {

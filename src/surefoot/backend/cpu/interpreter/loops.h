@@ -36,8 +36,8 @@ struct MemoryLoops {
 struct CombineLoops {
   /// Combines each of `rows` rows of `length` values into one.
   void (*fold)(void* out, const void* values, int rows, int length);
-  /// Combines `rows` rows of `length` values into the row `out`, one after another.
-  void (*accumulate)(void* out, const void* values, int rows, int length);
+  /// Combines each of `values` into the same element of `out`.
+  void (*accumulate)(void* out, const void* values, int count);
   void (*scatter)(void* table, int64_t size, const int64_t* positions, const void* values,
                   int count);
 };

@@ -94,7 +94,10 @@ class Reducer {
 
   /// Pieces grow for an enormous length, as of an expanded tensor, to keep the partials small.
   static int64_t piece_length(const ir::Reduction& problem) {
-    if (problem.inner > 1) return problem.length > (int64_t{1} << 24) ? 4096 : 128;
+    if (problem.inner > 1) {
+      return (problem.length > (int64_t{1} << 32) ? kMostBlocks : 32) *
+             std::max<int64_t>(kBlock / problem.inner, 1);
+    }
     return problem.length > (int64_t{1} << 32) ? kMostBlocks * kBlock : kTaskSteps;
   }
 
@@ -129,14 +132,15 @@ class Reducer {
     const int64_t per_block = kBlock / slab;
     parallel_for(problem_.outer, kTaskSteps / slab, [&](int64_t begin, int64_t end) {
       Evaluator evaluator(kernel_, schedule_, block_size(kernel_.steps));
+      alignas(64) std::array<char, kBlock * 8> totals;
       for (int64_t first = begin; first < end; first += per_block) {
         const auto slabs = static_cast<int>(std::min(per_block, end - first));
         evaluator.run(first * slab, slabs * slab);
         const char* values = static_cast<const char*>(evaluator.result(1));
         if (inner == 1) loops_.fold(out + (first * width_), values, slabs, length);
         for (int64_t i = 0; inner > 1 && i < slabs; ++i) {
-          start_rows(out + ((first + i) * inner * width_), values + (i * slab * width_), length,
-                     inner);
+          std::memcpy(totals.data(), values + (i * slab * width_), slab * width_);
+          fold_rows(totals.data(), length, inner, out + ((first + i) * inner * width_));
         }
       }
     });
@@ -152,24 +156,32 @@ class Reducer {
     loops_.fold(result, folded.data(), 1, blocks);
   }
 
+  /// Short rows go several to a block; whole blocks are combined, and the rows of one only at the
+  /// end.
   void accumulate_piece(Evaluator& evaluator, int64_t start, int64_t rows, int columns,
                         char* result) const {
-    const int64_t per_block = columns == problem_.inner ? kBlock / columns : 1;
+    alignas(64) std::array<char, kBlock * 8> totals;
+    const int64_t per_block =
+        std::min<int64_t>(columns == problem_.inner ? kBlock / columns : 1, rows);
     for (int64_t row = 0; row < rows; row += per_block) {
-      const auto count = static_cast<int>(std::min(per_block, rows - row));
-      evaluator.run(start + (row * problem_.inner), count * columns);
-      const char* values = static_cast<const char*>(evaluator.result(1));
+      const int count = static_cast<int>(std::min(per_block, rows - row)) * columns;
+      evaluator.run(start + (row * problem_.inner), count);
       if (row == 0) {
-        start_rows(result, values, count, columns);
+        std::memcpy(totals.data(), evaluator.result(1), count * width_);
       } else {
-        loops_.accumulate(result, values, count, columns);
+        loops_.accumulate(totals.data(), evaluator.result(1), count);
       }
     }
+    fold_rows(totals.data(), static_cast<int>(per_block), columns, result);
   }
 
-  void start_rows(char* result, const char* values, int rows, int columns) const {
+  /// Combines the upper half of the rows into the lower, until one is left.
+  void fold_rows(char* values, int rows, int columns, char* result) const {
+    for (; rows > 1; rows -= rows / 2) {
+      loops_.accumulate(values, values + ((rows - (rows / 2)) * columns * width_),
+                        rows / 2 * columns);
+    }
     std::memcpy(result, values, columns * width_);
-    loops_.accumulate(result, values + (columns * width_), rows - 1, columns);
   }
 
   const ir::Kernel& kernel_;

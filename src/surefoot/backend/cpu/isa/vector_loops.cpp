@@ -384,12 +384,10 @@ struct Combiner {
     for (int i = 0; i < rows; ++i, row += length) static_cast<T*>(out)[i] = fold_row(row, length);
   }
 
-  static void accumulate(void* out, const void* values, int rows, int length) {
-    T* __restrict total = static_cast<T*>(out);
-    const T* row = static_cast<const T*>(values);
-    for (int r = 0; r < rows; ++r, row += length) {
-      for (int i = 0; i < length; ++i) total[i] = both(total[i], row[i]);
-    }
+  static void accumulate(void* out, const void* values, int count) {
+    T* total = static_cast<T*>(out);
+    SUREFOOT_INDEPENDENT
+    for (int i = 0; i < count; ++i) total[i] = both(total[i], static_cast<const T*>(values)[i]);
   }
 
   static void scatter(void* table, int64_t size, const int64_t* positions, const void* values,
