@@ -59,6 +59,27 @@ Tensor from_dlpack(nb::handle source) {
                   type_name(source.ptr()));
 }
 
+Tensor frombuffer(nb::handle source, DType dtype, int64_t count, int64_t offset,
+                  bool requires_grad) {
+  require<TypeError>(PyObject_CheckBuffer(source.ptr()) != 0,
+                     "buffer must have the buffer protocol, got ", type_name(source.ptr()));
+  const nb::object memory = checked(PyMemoryView_FromObject(source.ptr()));
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(memory.ptr());
+  require<ValueError>(PyBuffer_IsContiguous(&buffer, 'C') != 0,
+                      "buffer must be contiguous, got a strided one");
+  require<ValueError>(offset >= 0 && offset <= buffer.len, "offset must be in [0, ", buffer.len,
+                      "], got ", offset);
+  const int64_t bytes = buffer.len - offset;
+  const int64_t most = bytes / itemsize(dtype);
+  require<ValueError>(count >= -1 && count <= most, "count must be in [0, ", most,
+                      "] or be -1, got ", count);
+  require<ValueError>(count >= 0 || bytes % itemsize(dtype) == 0, "buffer must hold a multiple of ",
+                      itemsize(dtype), " bytes after offset, got ", bytes);
+  return borrow(static_cast<char*>(buffer.buf) + offset, {count < 0 ? most : count}, {1}, dtype,
+                buffer.readonly != 0, keep_alive(memory))
+      .set_requires_grad(requires_grad);
+}
+
 char* address_of(const Tensor& tensor) {
   auto* start = static_cast<char*>(engine::expose(*tensor.view().storage));
   return tensor.numel() == 0 ? start : start + (tensor.view().offset * itemsize(tensor.dtype()));
@@ -83,6 +104,10 @@ bool is_read_only(const Tensor& tensor) { return engine::is_read_only(*tensor.vi
 const Declarations declarations([] {
   declare("from_dlpack(ext_tensor)", kFunction, from_dlpack,
           "A tensor that shares the memory of another library's array.");
+  declare("frombuffer(buffer, *, dtype, count=-1, offset=0, requires_grad=False)", kFunction,
+          frombuffer,
+          "A vector that shares the memory of a buffer from byte `offset` on. If the buffer is "
+          "read-only, so is the tensor.");
   declare(
       "data_ptr(input)", kMethod,
       [](const Tensor& input) { return int64_t{reinterpret_cast<intptr_t>(address_of(input))}; },

@@ -2,6 +2,7 @@
 #include "nested.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/random.h"
+#include "surefoot/ops/taper.h"
 
 namespace surefoot::python {
 namespace {
@@ -24,8 +25,24 @@ const Declarations declarations([] {
           "Like `tensor`, but shares memory and history where it can.");
   declare("full(size, fill_value, *, **options)", kFunction | kOut, full,
           "A tensor with every element `fill_value`.");
-  declare("zeros|empty(*size, **options)", kFunction | kOut, zeros,
+  declare("zeros(*size, **options)", kFunction | kOut, zeros,
           "A tensor of zeros. It takes no memory or time if it is overwritten before it is read.");
+  declare(
+      "empty(*size, **options, memory_format=None)", kFunction | kOut,
+      [](const Ints& size, const TensorOptions& options, MemoryFormat format) {
+        if (format <= MemoryFormat::Contiguous) return zeros(size, options);
+        return zeros_like(zeros(size, {options.dtype, options.device}), options, format);
+      },
+      "A tensor to be overwritten, which until then holds zeros.");
+  declare(
+      "scalar_tensor(s, *, **options)", kFunction,
+      [](const Scalar& s, TensorOptions options) {
+        options.dtype =
+            options.dtype.value_or(is_inexact(s.dtype()) ? s.natural_dtype() : default_dtype());
+        s.require_fits(*options.dtype, "s");
+        return full({}, s, options);
+      },
+      "The number as a 0-d tensor, which is floating-point unless `dtype` says otherwise.");
   declare("ones(*size, **options)", kFunction | kOut, ones, "A tensor of ones.");
   declare("full_like(input, fill_value, *, **options, memory_format=None)", kFunction, full_like,
           "Like `input`, with every element `fill_value`.");
@@ -65,6 +82,13 @@ const Declarations declarations([] {
           });
   declare("linspace(start, end, steps, *, **options)", kFunction | kOut, linspace,
           "Evenly spaced numbers from `start` to `end`, both included.");
+  declare("logspace(start, end, steps, base=10.0, *, **options)", kFunction | kOut, logspace,
+          "`base` to the power of each element of `linspace`.");
+  declare("hann_window(window_length, periodic=True, *, **options)", kFunction, hann_window,
+          "The raised-cosine window; if `periodic`, one longer and without its last element.");
+  declare("kaiser_window(window_length, periodic=True, beta=12.0, *, **options)", kFunction,
+          kaiser_window,
+          "The Kaiser window; if `periodic`, one longer and without its last element.");
   declare("eye(n, m=None, *, **options)", kFunction | kOut, eye,
           "A matrix with ones on its diagonal.");
 

@@ -1,6 +1,7 @@
 #include "declare.h"
 #include "nested.h"
 #include "surefoot/ops/checks.h"
+#include "surefoot/ops/storage.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -140,6 +141,10 @@ const Declarations declarations([] {
                          format);
       },
       "The tensor on a GPU.");
+  declare(
+      "cast(input, dtype)", kFunction,
+      [](const Tensor& input, DType dtype) { return cast(input, dtype); },
+      "The tensor with that dtype: itself if it has it.");
   declare_conversion<DType::Bool>("bool");
   declare_conversion<DType::UInt8>("byte");
   declare_conversion<DType::Int8>("char");
@@ -175,6 +180,24 @@ const Declarations declarations([] {
   declare(
       "zero(input)", kOverwrites, [](const Tensor& input) { assign(input, 0); },
       "Sets every element to 0.");
+
+  declare("resize(input, *size, memory_format=None)", kOverwrites, resize_,
+          "Makes the tensor a dense view of `size`, whatever its strides were. If its storage is "
+          "too small, it moves to a larger copy that ends in zeros, and other views stay with the "
+          "old one.");
+  declare(
+      "set(input, source)", kOverwrites,
+      [](const Tensor& input, const Tensor& source) { set_(input, source); },
+      "Makes the tensor view the memory of `source`, as that does or with the geometry given.");
+  declare("set(input, source, storage_offset, size, stride=None)", kOverwrites,
+          [](const Tensor& input, const Tensor& source, int64_t offset, const Ints& size,
+             const Dims& stride) { set_(input, source, offset, size, stride); });
+  declare("set(input)", kOverwrites,
+          [](const Tensor& input) { set_(input, filled({0}, 0, input.dtype(), input.device())); });
+  declare("share_memory(input)", kOverwrites, share_memory_,
+          "Moves the storage, with all its views, to memory that processes forked afterwards "
+          "share. Arrays of other libraries stay with the old memory.");
+  declare("is_shared(input)", kMethod, is_shared, "Whether `share_memory_` has moved its storage.");
 
   declare("_with_class(cls, data, keep_history)", kPrivate,
           [](nb::handle cls, const Tensor& data, bool keep_history) {

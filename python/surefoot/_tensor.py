@@ -1,11 +1,12 @@
 """`Tensor`: the extension's base class, with the parts that are simpler in Python."""
 
+import builtins
 import copy
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot import _C, _checks, _printing, _types, errors
+from surefoot import _C, _checks, _printing, _storage, _types, errors
 from surefoot._C import functions
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Tensor(_C.TensorBase):
     __module__ = "surefoot"
     __array_priority__ = 1000  # so that `array + tensor` is our addition
     layout = _types.strided
+    is_sparse = False
 
     def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
         made: _Subclass
@@ -124,6 +126,57 @@ class Tensor(_C.TensorBase):
         """Like `Tensor(...)`, with this tensor's dtype and device."""
         return construct("new", args, self.dtype, self.device if device is None else device)
 
+    def storage(self) -> _storage.Storage:
+        """The memory that the tensor views, as elements of its dtype."""
+        return _storage.Storage(self, self.dtype)
+
+    def untyped_storage(self) -> _storage.Storage:
+        """The memory that the tensor views, as bytes."""
+        return _storage.Storage(self, _types.uint8)
+
+    def set_(self, *args: Any, **kwargs: Any) -> "Tensor":
+        """`set_(source, storage_offset, size, stride=None)`, `set_(source)` or `set_()`.
+
+        Make the tensor a view of `source`, a tensor or a storage; with no source, make it empty.
+        """
+
+        def viewed(source: Any) -> Any:
+            return source._as_tensor(self.dtype) if isinstance(source, _storage.Storage) else source
+
+        return super().set_(*map(viewed, args), **{k: viewed(v) for k, v in kwargs.items()})
+
+    def apply_(self, callable: Callable[[Any], complex]) -> "Tensor":
+        """Replace each element with what a Python function makes of it, which is slow."""
+        if not builtins.callable(callable):
+            raise _checks.wrong_type("apply_", "callable", "a function", callable)
+        if self.requires_grad:
+            raise errors.AutogradError("apply_: the tensor must not require grad; use detach()")
+        with _checks.speaking_as("apply_"):
+            elements = self.flatten().tolist()
+        values = [callable(element) for element in elements]
+        with _checks.speaking_as("apply_"):
+            return self.copy_(self.new_tensor(values).view_as(self))
+
+    def get_device(self) -> int:
+        """The index of the tensor's GPU, or -1 if it is on none."""
+        return (self.device.index or 0) if self.is_cuda else -1
+
+    def is_pinned(self) -> bool:
+        """Whether its memory is page-locked for copies to a GPU, which it never is."""
+        return False
+
+    def pin_memory(self) -> "Tensor":
+        """Refuses, as PyTorch does where there is no GPU."""
+        raise errors.NotImplementedError(
+            "pin_memory: there must be a GPU to pin memory for, but Surefoot has no CUDA back end"
+        )
+
+    def record_stream(self, stream: object) -> None:
+        """Refuses, as PyTorch does for a tensor that is on no GPU."""
+        raise errors.NotImplementedError(
+            f"record_stream: the tensor must be on a GPU, got one on '{self.device}'"
+        )
+
     def __repr__(self) -> str:
         return _printing.describe(self)
 
@@ -198,6 +251,8 @@ def _unpickle(
 def construct(caller: str, args: tuple[Any, ...], dtype: _types.dtype, device: Any) -> Tensor:
     """What the legacy constructors make of their arguments: sizes, or one piece of data."""
     data = args[0] if len(args) == 1 else None
+    if isinstance(data, _storage.Storage):
+        data = data._as_tensor(dtype)
     if isinstance(data, Tensor) and data.dtype is not dtype:
         raise errors.TypeError(
             f"{caller}: the tensor must have dtype {dtype._name}, got {data.dtype._name}"

@@ -128,6 +128,16 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
                             wide(end), exact(steps - 1), counting_from(0)));
 }
 
+Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base,
+                const TensorOptions& options) {
+  const Op op{"logspace"};
+  const DType dtype = options.dtype.value_or(floating(common_dtype(start, end)));
+  const DType wide = is_complex(dtype) ? DType::Complex128 : DType::Float64;
+  const Tensor exponents = linspace(start, end, steps, {wide, options.device});
+  return options.finish(
+      cast(map([](Expr b, Expr x) { return pow(b, x); }, base, exponents), dtype));
+}
+
 Tensor eye(int64_t n, std::optional<int64_t> m, const TensorOptions& options) {
   const Op op{"eye"};
   require<ValueError>(n >= 0, "n must be at least 0, got ", n);

@@ -42,31 +42,80 @@ Mapping elementwise_mapping(const Tensor& input, int64_t dim, const Tensor& inde
   return along(input.rank(), at, index.shape(), index);
 }
 
-void scatter_with(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src,
-                  Combine combine) {
-  const Mapping mapping = elementwise_mapping(input, dim, index);
+/// The part of `src` that a scatter moves, with the shape of `index`.
+Tensor scattered_values(const Tensor& input, const Tensor& index, const Operand& src) {
   if (!src.is_tensor()) {
     src.scalar().require_fits(input.dtype(), "value");
-    return reindex_update(input, filled({}, src.scalar(), input.dtype(), input.device()), combine,
-                          mapping);
+    return expanded(filled({}, src.scalar(), input.dtype(), input.device()), index.shape());
   }
   Tensor values = src.tensor();
   require_like_input("src", values, input);
-  if (index.numel() == 0) return;
-  if (values.rank() == 0 || index.rank() == 0) {
-    require<ValueError>(values.rank() <= 1 && values.numel() >= index.numel(),
-                        "src must be at least as large as index, of shape ", index.shape(),
-                        ", got shape ", values.shape());
-    return reindex_update(input, values.rank() == 0 ? values : select(values, 0, 0), combine,
-                          mapping);
-  }
-  for (int d = 0; d < index.rank(); ++d) {
-    require<ValueError>(values.rank() == index.rank() && values.size(d) >= index.size(d),
+  if (index.numel() == 0) return reshaped(narrow(flatten(values), 0, 0, 0), index.shape());
+  const int rank = std::max(index.rank(), 1);
+  values = at_least(values, 1);
+  for (int d = 0; d < rank; ++d) {
+    const int64_t size = size_or_one(index, d);
+    require<ValueError>(values.rank() == rank && values.size(d) >= size,
                         "src must be at least as large as index, of shape ", index.shape(),
                         ", got shape ", src.tensor().shape());
-    if (values.size(d) > index.size(d)) values = narrow(values, d, 0, index.size(d));
+    if (values.size(d) > size) values = narrow(values, d, 0, size);
   }
-  reindex_update(input, values, combine, mapping);
+  return index.rank() == 0 ? reshaped(values, {}) : values;
+}
+
+/// How many true or nonzero `values` the mapping sends to each element of `shape`.
+Tensor arrivals(const Tensor& values, const Shape& shape, const Mapping& mapping) {
+  return reindex_reduce(cast(values, DType::Int64), Combine::Add, shape, mapping);
+}
+
+/// The larger or smaller of `own` and `best`, which is the extreme of the scattered `values`. In a
+/// tie, `own` gets as much of the gradient as each one of those.
+Tensor join_extremes(const Tensor& own, const Tensor& best, Combine combine, const Tensor& values,
+                     const Mapping& mapping) {
+  const Tensor result =
+      (combine == Combine::Maximum ? maximum : minimum)(own.detach(), best.detach());
+  if (!needs_history({own, best})) return result;
+  const Tensor ties = arrivals(eq(values, reindex(best.detach(), mapping)), own.shape(), mapping);
+  const Tensor share = map(
+      own.dtype(),
+      [](Expr x, Expr y, Expr winner, Expr count) {
+        return select((x == winner) | is_nan(x), 1 / select(x == y, count + 1, 1), 0);
+      },
+      own.detach(), best.detach(), result, ties);
+  return record(result, {own, best}, {share}, [](const Backward& context) {
+    return Gradients{context.grad() * context.saved(0), context.grad() * (1 - context.saved(0))};
+  });
+}
+
+enum class Reducer : uint8_t { Sum, Prod, Mean, Amax, Amin };
+
+void scatter_reducing(const Tensor& input, const Tensor& src, Reducer reducer, bool include_self,
+                      const Mapping& mapping) {
+  if (reducer == Reducer::Sum && include_self)
+    return reindex_update(input, src, Combine::Add, mapping);
+  const Combine combine = std::array{Combine::Add, Combine::Multiply, Combine::Add,
+                                     Combine::Maximum, Combine::Minimum}[static_cast<int>(reducer)];
+  if (combine != Combine::Add) require_real("input", input.dtype());
+  require<TypeError>(reducer != Reducer::Mean || input.dtype() != DType::Bool,
+                     "input must have a numeric dtype for the mean, got bool");
+  update(input, [&] {
+    const Tensor own = cast(input, math_dtype(input.dtype()));
+    const Tensor values = cast(src, own.dtype());
+    Tensor result = reindex_reduce(values, combine, own.shape(), mapping);
+    if (include_self) {
+      result = combine == Combine::Add ? own + result
+               : combine == Combine::Multiply
+                   ? own * result
+                   : join_extremes(own, result, combine, values, mapping);
+      if (reducer != Reducer::Mean) return result;
+    }
+    const Tensor counts = arrivals(filled({}, 1, DType::Int64, own.device()), own.shape(), mapping);
+    if (reducer == Reducer::Mean) {
+      const Tensor divisor = include_self ? counts + 1 : maximum(counts, 1);
+      result = is_inexact(own.dtype()) ? result / divisor : floor_divide(result, divisor);
+    }
+    return include_self ? result : where(gt(counts, 0), result, own);
+  });
 }
 
 /// Checks an index that has one entry for each slice moved, as that of `index_select` does.
@@ -136,6 +185,40 @@ Tensor take_along(const Tensor& input, int dim, const Tensor& index) {
   return reindex(input, along(input.rank(), dim, index.shape(), index));
 }
 
+Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<int64_t> dim) {
+  const Op op{"take_along_dim"};
+  if (!dim)
+    return take_along(flatten(input), 0, flatten(wrap_indices("indices", indices, input.numel())));
+  const int at = wrap_dim(*dim, input.rank());
+  require_rank("indices", indices, input.rank());
+  Ints sizes = indices.shape().sizes();
+  for (int d = 0; d < input.rank(); ++d) {
+    if (d == at || input.size(d) == 1) continue;
+    require<ValueError>(sizes[d] == 1 || sizes[d] == input.size(d),
+                        "indices must broadcast with input, of shape ", input.shape(),
+                        ", except in dimension ", at, ", got shape ", indices.shape());
+    sizes[d] = input.size(d);
+  }
+  Mapping mapping =
+      along(input.rank(), at, sizes, wrap_indices("indices", indices, size_or_one(input, at)));
+  for (int d = 0; d < input.rank(); ++d) {
+    if (d != at && input.size(d) == 1) mapping.map.indices[d] = 0;
+  }
+  return reindex(input, mapping);
+}
+
+Tensor batch_gather(const Tensor& input, const Tensor& indices) {
+  const Op op{"batch_gather"};
+  require_rank("input", input, 1, Shape::kMaxRank);
+  require_rank("indices", indices, 1, input.rank());
+  const int at = indices.rank() - 1;
+  require_shape("indices", indices, concat(input.shape().slice(0, at), {indices.size(at)}));
+  require_in_range("indices", indices, 0, input.size(at));
+  const Shape column = concat(indices.shape(), Ints(input.rank() - indices.rank(), 1));
+  return reindex(input, along(input.rank(), at, input.shape().with(at, indices.size(at)),
+                              reshaped(indices, column)));
+}
+
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
   const Op op{"index_select"};
   return reindex(input, slicewise_mapping(input, dim, index));
@@ -149,14 +232,29 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
   return get_item(reshaped(expanded(input, shape), flat), {reshaped(expanded(mask, shape), flat)});
 }
 
-void scatter_(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src) {
+void scatter_(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src,
+              std::optional<std::string_view> reduce) {
   const Op op{"scatter_"};
-  scatter_with(input, dim, index, src, Combine::Assign);
+  const Mapping mapping = elementwise_mapping(input, dim, index);
+  const Tensor values = scattered_values(input, index, src);
+  if (!reduce) return reindex_update(input, values, Combine::Assign, mapping);
+  const auto reducer = static_cast<Reducer>(choose("reduce", *reduce, {"add", "multiply"}));
+  scatter_reducing(input, values, reducer, true, mapping);
+}
+
+void scatter_reduce_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
+                     std::string_view reduce, bool include_self) {
+  const Op op{"scatter_reduce_"};
+  if (reduce == "max" || reduce == "min") reduce = reduce == "max" ? "amax" : "amin";
+  const auto reducer =
+      static_cast<Reducer>(choose("reduce", reduce, {"sum", "prod", "mean", "amax", "amin"}));
+  const Mapping mapping = elementwise_mapping(input, dim, index);
+  scatter_reducing(input, scattered_values(input, index, src), reducer, include_self, mapping);
 }
 
 void scatter_add_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
   const Op op{"scatter_add_"};
-  scatter_with(input, dim, index, src, Combine::Add);
+  scatter_(input, dim, index, src, "add");
 }
 
 void index_add_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
@@ -167,6 +265,37 @@ void index_add_(const Tensor& input, int64_t dim, const Tensor& index, const Ten
   require_shape("source", source, mapping.map.domain);
   alpha.require_fits(input.dtype(), "alpha");
   reindex_update(input, alpha.equals(1) ? source : source * alpha, Combine::Add, mapping);
+}
+
+void index_copy_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  const Op op{"index_copy_"};
+  const Mapping mapping = slicewise_mapping(input, dim, index);
+  const Shape& domain = mapping.map.domain;
+  require_like_input("source", source, input);
+  const bool single =
+      source.numel() == 1 && domain.numel() == 1 && source.rank() + domain.rank() == 1;
+  if (!single) require_shape("source", source, domain);
+  reindex_update(input, single ? reshaped(source, domain) : source, Combine::Assign, mapping);
+}
+
+void index_fill_(const Tensor& input, int64_t dim, const Tensor& index, const Operand& value) {
+  const Op op{"index_fill_"};
+  const int at = wrap_dim(dim, input.rank());
+  if (value.is_tensor()) require_rank("value", value.tensor(), 0);
+  if (!value.is_tensor()) value.scalar().require_fits(input.dtype(), "value");
+  if (value.is_tensor() && !is_complex(input.dtype())) require_real("value", value.dtype());
+  const Tensor fill = value.is_tensor()
+                          ? transfer(cast(value.tensor(), input.dtype()), input.device())
+                          : filled({}, value.scalar(), input.dtype(), input.device());
+  const Tensor wrapped = wrap_indices("index", index, size_or_one(input, at));
+  if (input.rank() > 0 && !needs_history({fill}))
+    return reindex_update(input, fill, Combine::Assign, slicewise_mapping(input, at, wrapped));
+  // A mask, since the value's gradient must count a slice once however often it is named.
+  const Tensor mask = filled({size_or_one(input, at)}, false, DType::Bool, input.device());
+  index_fill_(mask, 0, index, true);
+  const Shape column =
+      DimSet::all(input.rank()).without(DimSet::only(at)).reduced(input.shape(), true);
+  update(input, [&] { return where(reshaped(mask, column), fill, input); });
 }
 
 Tensor gather_nd(const Tensor& input, const Tensor& index) {

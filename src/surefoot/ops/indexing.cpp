@@ -226,4 +226,16 @@ void set_item(const Tensor& input, const Subscripts& subscripts, const Operand& 
   reindex_update(view, values, accumulate ? Combine::Add : Combine::Assign, mapping);
 }
 
+Tensor slice(const Tensor& input, const std::vector<Slice>& slices) {
+  const Op op{"slice"};
+  return get_item(input, {slices.begin(), slices.end()});
+}
+
+void slice_update(const Tensor& input, const Tensor& update, const std::vector<Slice>& slices) {
+  const Op op{"slice_update"};
+  const Subscripts subscripts(slices.begin(), slices.end());
+  require_shape("update", update, Lookup(input, subscripts).view().shape());
+  set_item(input, subscripts, update);
+}
+
 }  // namespace surefoot

@@ -26,4 +26,9 @@ Tensor get_item(const Tensor& input, const Subscripts& subscripts);
 void set_item(const Tensor& input, const Subscripts& subscripts, const Operand& value,
               bool accumulate = false);
 
+/// `input[slices]` for the leading dimensions.
+Tensor slice(const Tensor& input, const std::vector<Slice>& slices);
+/// Overwrites `input[slices]` with `update`, which must have its shape.
+void slice_update(const Tensor& input, const Tensor& update, const std::vector<Slice>& slices);
+
 }  // namespace surefoot

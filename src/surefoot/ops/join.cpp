@@ -51,6 +51,11 @@ TensorList pieces_of(const Tensor& input, int dim, const std::optional<Ints>& si
 /// PyTorch lets a tensor of shape (0,) join anything.
 bool is_placeholder(const Tensor& tensor) { return tensor.rank() == 1 && tensor.numel() == 0; }
 
+Tensor cat_at_least(TensorList tensors, int rank, int dim) {
+  for (Tensor& tensor : tensors) tensor = at_least(tensor, rank);
+  return cat(tensors, dim);
+}
+
 }  // namespace
 
 Tensor cat(const TensorList& tensors, int64_t dim) {
@@ -111,6 +116,30 @@ Tensor stack(const TensorList& tensors, int64_t dim) {
   return cat(pieces, dim);
 }
 
+Tensor hstack(const TensorList& tensors) {
+  const Op op{"hstack"};
+  return cat_at_least(tensors, 1, !tensors.empty() && tensors[0].rank() > 1 ? 1 : 0);
+}
+
+Tensor vstack(const TensorList& tensors) {
+  const Op op{"vstack"};
+  return cat_at_least(tensors, 2, 0);
+}
+
+Tensor dstack(const TensorList& tensors) {
+  const Op op{"dstack"};
+  return cat_at_least(tensors, 3, 2);
+}
+
+Tensor column_stack(const TensorList& tensors) {
+  const Op op{"column_stack"};
+  TensorList columns = tensors;
+  for (Tensor& column : columns) {
+    if (column.rank() < 2) column = reshaped(column, {column.numel(), 1});
+  }
+  return cat(columns, 1);
+}
+
 TensorList split_with_sizes(const Tensor& input, const Ints& split_sizes, int64_t dim) {
   const Op op{"split_with_sizes"};
   const int at = split_dim(input, dim);
@@ -147,6 +176,45 @@ TensorList unbind(const Tensor& input, int64_t dim) {
   const Op op{"unbind"};
   require<IndexError>(input.rank() > 0, "input must have at least 1 dimension, got a 0-d tensor");
   return pieces_of(input, wrap_dim(dim, input.rank()), std::nullopt);
+}
+
+TensorList tensor_split(const Tensor& input, int64_t sections, int64_t dim) {
+  const Op op{"tensor_split"};
+  const int at = split_dim(input, dim);
+  require<ValueError>(sections >= 1, "sections must be at least 1, got ", sections);
+  Ints sizes(piece_count(sections), input.size(at) / sections);
+  for (int64_t i = 0; i < input.size(at) % sections; ++i) ++sizes[i];
+  return pieces_of(input, at, sizes);
+}
+
+TensorList split_at(const Tensor& input, const Ints& indices, int64_t dim) {
+  const Op op{"tensor_split"};
+  const int at = split_dim(input, dim);
+  const int count = piece_count(int64_t{indices.size()} + 1);
+  const int64_t size = input.size(at);
+  Ints bounds{0};
+  for (const int64_t index : indices)
+    bounds.push_back(std::clamp<int64_t>(index < 0 ? index + size : index, 0, size));
+  bounds.push_back(size);
+  Ints sizes(count);
+  for (int i = 0; i < count; ++i) sizes[i] = std::max<int64_t>(bounds[i + 1] - bounds[i], 0);
+  if (std::ranges::is_sorted(bounds)) return pieces_of(input, at, sizes);
+
+  // These pieces overlap, so joining their gradients would not give that of the input.
+  TensorList pieces;
+  pieces.reserve(count);
+  for (int i = 0; i < count; ++i) pieces.push_back(narrow(input, at, bounds[i], sizes[i]));
+  return pieces;
+}
+
+TensorList split_by(const Tensor& input, const Tensor& indices_or_sections, int64_t dim) {
+  const Op op{"tensor_split"};
+  require_rank("tensor_indices_or_sections", indices_or_sections, 0, 1);
+  require_integer("tensor_indices_or_sections", indices_or_sections);
+  Ints values(piece_count(indices_or_sections.numel()));
+  engine::to_host(cast(indices_or_sections, DType::Int64).view(), values.data());
+  return indices_or_sections.rank() == 0 ? tensor_split(input, values[0], dim)
+                                         : split_at(input, values, dim);
 }
 
 }  // namespace surefoot

@@ -4,6 +4,7 @@
 
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
+#include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
 
 namespace surefoot {
@@ -92,6 +93,18 @@ Tensor unsqueeze(const Tensor& input, int64_t dim) {
   return reshaped(input, sizes);
 }
 
+Tensor ravel(const Tensor& input) {
+  const Op op{"ravel"};
+  return reshaped(row_major(input), {input.numel()});
+}
+
+Tensor at_least(const Tensor& input, int rank) {
+  if (input.rank() >= rank) return input;
+  Ints sizes = input.shape().sizes();
+  while (sizes.size() < rank) sizes.insert(sizes.size() < 2 ? 0 : 2, 1);
+  return reshaped(input, sizes);
+}
+
 Tensor expand(const Tensor& input, const Ints& size) {
   const Op op{"expand"};
   const int lead = size.size() - input.rank();
@@ -103,6 +116,38 @@ Tensor expand(const Tensor& input, const Ints& size) {
   require<ValueError>(broadcasts_to(input.shape(), shape), "size must match the input's shape ",
                       input.shape(), " in each trailing dimension that is not 1, got ", size);
   return expanded(input, shape);
+}
+
+TensorList broadcast_tensors(const TensorList& tensors) {
+  const Op op{"broadcast_tensors"};
+  Shape shape;
+  for (const Tensor& tensor : tensors) shape = broadcast(shape, tensor.shape());
+  TensorList views = tensors;
+  for (Tensor& tensor : views) {
+    if (tensor.shape() != shape) tensor = expanded(tensor, shape);
+  }
+  return views;
+}
+
+Tensor broadcast_like(const Tensor& input, const Tensor& like_tensor, const Dims& broadcast_axes) {
+  const Op op{"broadcast_like"};
+  const Shape& shape = like_tensor.shape();
+  if (!broadcast_axes || broadcast_axes->empty()) {
+    require<ValueError>(broadcasts_to(input.shape(), shape), "input must broadcast to shape ",
+                        shape, ", got shape ", input.shape());
+    return copy(expanded(input, shape));
+  }
+  DimSet axes;
+  for (const int64_t axis : wrap_dims(*broadcast_axes, shape.rank(), "broadcast_axes"))
+    axes = axes.with(DimSet::only(static_cast<int>(axis)));
+  const Shape kept = axes.reduced(shape, true);
+  const bool aligned = input.rank() == shape.rank() && broadcasts_to(input.shape(), shape) &&
+                       axes.reduced(input.shape(), true) == kept;
+  require<ValueError>(aligned || input.shape() == axes.reduced(shape, false),
+                      "input must have shape ", kept, " or ", axes.reduced(shape, false),
+                      " to broadcast to ", shape, " along ", *broadcast_axes, ", got ",
+                      input.shape());
+  return copy(expanded(aligned ? input : reshaped(input, kept), shape));
 }
 
 Tensor permute(const Tensor& input, const Ints& dims) {
@@ -217,6 +262,26 @@ Tensor diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64_t dim2)
     }
     view.shape = std::move(sizes);
     return view;
+  });
+}
+
+Tensor sliding_windows(const Tensor& input, int64_t dimension, int64_t size, int64_t step) {
+  const Op op{"unfold"};
+  const int at = wrap_dim(dimension, input.rank(), "dimension");
+  const int64_t length = input.rank() == 0 ? 1 : input.size(at);
+  require<ValueError>(size >= 0 && size <= length, "size must be in [0, ", length, "], got ", size);
+  require<ValueError>(step >= 1, "step must be at least 1, got ", step);
+  if (input.rank() == 0) return narrow(reshaped(input, {1}), 0, 0, size);
+
+  View view = input.view();
+  view.shape = concat(view.shape.with(at, ((length - size) / step) + 1), {size});
+  view.strides.push_back(view.strides[at]);
+  if (view.shape[at] > 1 && view.shape.numel() > 0) view.strides[at] *= step;
+  return make_view(input, std::move(view), [=, shape = input.shape()](const Backward& context) {
+    std::vector<Index> indices = coordinates(shape.rank());
+    indices[at] = (indices[at] * step) + coordinate(shape.rank());
+    const Tensor& grad = context.grad();
+    return Gradients{reindex_reduce(grad, Combine::Add, shape, {{grad.shape(), indices}})};
   });
 }
 
