@@ -3,6 +3,7 @@
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/random.h"
 #include "surefoot/ops/taper.h"
+#include "surefoot/tensor/assign.h"
 
 namespace surefoot::python {
 namespace {
@@ -14,6 +15,40 @@ Tensor as_tensor(nb::handle data, OptionalDType dtype, std::optional<Device> dev
   return to(unwrap(shared.ptr()), device, dtype);
 }
 
+Tensor empty(const Ints& size, const TensorOptions& options, MemoryFormat format) {
+  if (format <= MemoryFormat::Contiguous) return zeros(size, options);
+  return zeros_like(zeros(size, {options.dtype, options.device}), options, format);
+}
+
+Tensor arange_to(const Scalar& end, const Scalar& step, const TensorOptions& options) {
+  return arange(0, end, step, options);
+}
+
+/// Declares a factory with an `out=` that supplies the dtype and device which are left out.
+template <auto kMake>
+struct Factory;
+
+template <class... Parameters, Tensor (*kMake)(Parameters...)>
+struct Factory<kMake> {
+  static Tensor make(Parameters... arguments, const OptionalTensor& out) {
+    if (!out) return kMake(arguments...);
+    const auto fitted = [&]<class T>(const T& argument) {
+      if constexpr (std::same_as<T, TensorOptions>) {
+        return argument.like(*out);
+      } else {
+        return argument;
+      }
+    };
+    write_out(*out, kMake(fitted(arguments)...));
+    return *out;
+  }
+
+  static void declare(std::string_view declaration, const char* doc = "") {
+    declaration.remove_suffix(1);
+    python::declare(text(declaration, ", out=None)"), kFunction, make, doc);
+  }
+};
+
 const Declarations declarations([] {
   declare(
       "tensor(data, *, **options)", kFunction,
@@ -23,17 +58,13 @@ const Declarations declarations([] {
       "A copy of a number, an array, a tensor, or nested sequences of those.");
   declare("as_tensor(data, dtype=None, device=None)", kFunction, as_tensor,
           "Like `tensor`, but shares memory and history where it can.");
-  declare("full(size, fill_value, *, **options)", kFunction | kOut, full,
-          "A tensor with every element `fill_value`.");
-  declare("zeros(*size, **options)", kFunction | kOut, zeros,
-          "A tensor of zeros. It takes no memory or time if it is overwritten before it is read.");
-  declare(
-      "empty(*size, **options, memory_format=None)", kFunction | kOut,
-      [](const Ints& size, const TensorOptions& options, MemoryFormat format) {
-        if (format <= MemoryFormat::Contiguous) return zeros(size, options);
-        return zeros_like(zeros(size, {options.dtype, options.device}), options, format);
-      },
-      "A tensor to be overwritten, which until then holds zeros.");
+  Factory<full>::declare("full(size, fill_value, *, **options)",
+                         "A tensor with every element `fill_value`.");
+  Factory<zeros>::declare(
+      "zeros(*size, **options)",
+      "A tensor of zeros. It takes no memory or time if it is overwritten before it is read.");
+  Factory<empty>::declare("empty(*size, **options, memory_format=None)",
+                          "A tensor to be overwritten, which until then holds zeros.");
   declare(
       "scalar_tensor(s, *, **options)", kFunction,
       [](const Scalar& s, TensorOptions options) {
@@ -43,7 +74,7 @@ const Declarations declarations([] {
         return full({}, s, options);
       },
       "The number as a 0-d tensor, which is floating-point unless `dtype` says otherwise.");
-  declare("ones(*size, **options)", kFunction | kOut, ones, "A tensor of ones.");
+  Factory<ones>::declare("ones(*size, **options)", "A tensor of ones.");
   declare("full_like(input, fill_value, *, **options, memory_format=None)", kFunction, full_like,
           "Like `input`, with every element `fill_value`.");
   declare("zeros_like|empty_like(input, *, **options, memory_format=None)", kFunction, zeros_like,
@@ -74,23 +105,19 @@ const Declarations declarations([] {
         return ones(size, options.like(input));
       },
       "`ones`, with this tensor's dtype and device.");
-  declare("arange(start, end, step=1, *, **options)", kFunction | kOut, arange,
-          "The numbers from `start` up to but not including `end`.");
-  declare("arange(end, *, step=1, **options)", kFunction | kOut,
-          [](const Scalar& end, const Scalar& step, const TensorOptions& options) {
-            return arange(0, end, step, options);
-          });
-  declare("linspace(start, end, steps, *, **options)", kFunction | kOut, linspace,
-          "Evenly spaced numbers from `start` to `end`, both included.");
-  declare("logspace(start, end, steps, base=10.0, *, **options)", kFunction | kOut, logspace,
-          "`base` to the power of each element of `linspace`.");
+  Factory<arange>::declare("arange(start, end, step=1, *, **options)",
+                           "The numbers from `start` up to but not including `end`.");
+  Factory<arange_to>::declare("arange(end, *, step=1, **options)");
+  Factory<linspace>::declare("linspace(start, end, steps, *, **options)",
+                             "Evenly spaced numbers from `start` to `end`, both included.");
+  Factory<logspace>::declare("logspace(start, end, steps, base=10.0, *, **options)",
+                             "`base` to the power of each element of `linspace`.");
   declare("hann_window(window_length, periodic=True, *, **options)", kFunction, hann_window,
           "The raised-cosine window; if `periodic`, one longer and without its last element.");
   declare("kaiser_window(window_length, periodic=True, beta=12.0, *, **options)", kFunction,
           kaiser_window,
           "The Kaiser window; if `periodic`, one longer and without its last element.");
-  declare("eye(n, m=None, *, **options)", kFunction | kOut, eye,
-          "A matrix with ones on its diagonal.");
+  Factory<eye>::declare("eye(n, m=None, *, **options)", "A matrix with ones on its diagonal.");
 
   declare("rand(*size, generator=None, **options)", kFunction | kOut, rand,
           "Numbers drawn uniformly from [0, 1).");

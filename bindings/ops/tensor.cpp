@@ -178,7 +178,7 @@ const Declarations declarations([] {
       },
       "Sets every element to `value`.");
   declare(
-      "zero(input)", kOverwrites, [](const Tensor& input) { assign(input, 0); },
+      "zero(input)", kOverwrites | kFunction, [](const Tensor& input) { assign(input, 0); },
       "Sets every element to 0.");
 
   declare("resize(input, *size, memory_format=None)", kOverwrites, resize_,

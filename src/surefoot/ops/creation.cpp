@@ -20,6 +20,12 @@ TensorOptions floating_by_default(TensorOptions options) {
   return options;
 }
 
+/// `number` as an end of a sequence of `dtype`: PyTorch truncates the ends of an integer one.
+Scalar end_point(const Scalar& number, DType dtype, const char* argument) {
+  number.require_fits(dtype, argument);
+  return is_integer(dtype) ? Scalar(number.integer()) : number;
+}
+
 /// Exact, where doubles would round integers beyond 2**53.
 int64_t integer_steps(int64_t start, int64_t end, int64_t step) {
   if (start == end) return 0;
@@ -84,6 +90,12 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
                      "dtype must be an integer or floating-point one, got ", dtype);
   require<ValueError>(std::isfinite(start.real()) && std::isfinite(end.real()),
                       "start and end must be finite, got ", start, " and ", end);
+  if (dtype == DType::Int64 && is_inexact(natural)) {  // for no narrower dtype, in PyTorch
+    require<ValueError>(std::abs(step.real()) >= 1,
+                        "step must be at least 1 in magnitude for int64, got ", step);
+    return arange(end_point(start, dtype, "start"), end_point(end, dtype, "end"),
+                  end_point(step, dtype, "step"), options);
+  }
   require<ValueError>(step.real() > 0 || step.real() < 0,
                       "step must be a number other than 0, got ", step);
   const bool whole = !is_inexact(natural);
@@ -114,9 +126,8 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
   const Op op{"linspace"};
   require<ValueError>(steps >= 0, "steps must be at least 0, got ", steps);
   const DType dtype = options.dtype.value_or(floating(common_dtype(start, end)));
-  start.require_fits(dtype, "start");
-  end.require_fits(dtype, "end");
-  const auto wide = [&](const Scalar& x) {
+  const auto wide = [&](const Scalar& given, const char* argument) {
+    const Scalar x = end_point(given, dtype, argument);
     return exact(is_complex(dtype) ? Scalar::complex(x.real(), x.imag()) : x.real());
   };
   // Each half is measured from its own end, so that both ends are exact.
@@ -124,8 +135,9 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
     const Expr stride = (last - first) / maximum(gaps, 1);
     return select((i == 0) | (2 * i < gaps), first + (stride * i), last - (stride * (gaps - i)));
   };
-  return options.finish(map({dtype, Shape{steps}, device_of(options)}, formula, wide(start),
-                            wide(end), exact(steps - 1), counting_from(0)));
+  return options.finish(map({dtype, Shape{steps}, device_of(options)}, formula,
+                            wide(start, "start"), wide(end, "end"), exact(steps - 1),
+                            counting_from(0)));
 }
 
 Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double base,
@@ -133,7 +145,9 @@ Tensor logspace(const Scalar& start, const Scalar& end, int64_t steps, double ba
   const Op op{"logspace"};
   const DType dtype = options.dtype.value_or(floating(common_dtype(start, end)));
   const DType wide = is_complex(dtype) ? DType::Complex128 : DType::Float64;
-  const Tensor exponents = linspace(start, end, steps, {wide, options.device});
+  const DType ends = is_integer(dtype) && steps > 1 ? DType::Int64 : wide;
+  const Tensor exponents = linspace(end_point(start, ends, "start"), end_point(end, ends, "end"),
+                                    steps, {wide, options.device});
   return options.finish(
       cast(map([](Expr b, Expr x) { return pow(b, x); }, base, exponents), dtype));
 }

@@ -47,16 +47,22 @@ int64_t total_of(const Tensor& repeats, std::optional<int64_t> output_size) {
 
 enum class PadMode : uint8_t { Constant, Reflect, Replicate, Circular };
 
-/// Where position `i`, counted from the input's first element, reads from.
-Index padded_index(PadMode mode, const Index& i, int64_t size, int64_t widest, const Ints& pad) {
+/// Where position `i` of a dimension that is padded by `before` and `after` reads from.
+Index padded_index(PadMode mode, Index i, int64_t size, int64_t before, int64_t after,
+                   const Ints& pad) {
+  i = i - before;
+  const int64_t widest = std::max(before, after);
   if (mode == PadMode::Constant || widest <= 0) return i;
-  const int64_t most = mode == PadMode::Reflect ? size - 1 : size;
+  // A circle is made of what is left after cropping.
+  const int64_t length =
+      mode == PadMode::Circular ? size + std::min({before, after, int64_t{0}}) : size;
   require<ValueError>(
-      size > 0, "input must not be empty in a dimension that is padded from its own elements");
+      length > 0, "input must not be empty in a dimension that is padded from its own elements");
+  const int64_t most = mode == PadMode::Reflect ? length - 1 : length;
   require<ValueError>(mode == PadMode::Replicate || widest <= most, "pad must be at most ", most,
-                      " for a dimension of size ", size, " in this mode, got ", pad);
+                      " for a dimension of size ", length, " in this mode, got ", pad);
   if (mode == PadMode::Replicate) return minimum(maximum(i, 0), size - 1);
-  if (mode == PadMode::Circular) return select(i < 0, i + size, select(i < size, i, i - size));
+  if (mode == PadMode::Circular) return select(i < 0, i + length, select(i < size, i, i - length));
   return minimum(maximum(i, 0 - i), (2 * (size - 1)) - i);
 }
 
@@ -211,8 +217,7 @@ Tensor pad(const Tensor& input, const Ints& pad, std::string_view mode,
     sizes[dim] = checked_add(checked_add(sizes[dim], before), after);
     require<ValueError>(sizes[dim] >= 0, "pad must not crop more than the ", input.size(dim),
                         " elements of dimension ", dim, ", got ", pad);
-    indices[dim] =
-        padded_index(kind, indices[dim] - before, input.size(dim), std::max(before, after), pad);
+    indices[dim] = padded_index(kind, indices[dim], input.size(dim), before, after, pad);
   }
   return reindex(input, {{sizes, indices}}, fill);
 }
