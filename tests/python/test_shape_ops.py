@@ -11,7 +11,6 @@ import pytest
 import surefoot as sf
 from surefoot import errors
 from surefoot import tensor as T
-from surefoot._tensor_types import BoolTensor, FloatTensor, LongTensor
 
 HUGE = 2**63 - 1
 
@@ -145,7 +144,7 @@ REFUSALS = [
     (lambda x: x.record_stream(None), "record_stream: the tensor must be on a GPU"),
     (lambda x: x.type("surefoot.Float"), "type: dtype must be a type like 'surefoot.FloatTensor'"),
     (lambda x: x.new(-1), "new: size must be at least 0 in each dimension, got (-1,)"),
-    (lambda x: LongTensor(x), "LongTensor: the tensor must have dtype int64, got float32"),
+    (lambda x: sf.LongTensor(x), "LongTensor: the tensor must have dtype int64, got float32"),
 ]
 
 
@@ -295,9 +294,9 @@ def test_frombuffer_shares_memory():
 
 
 def test_legacy_types():
-    x = LongTensor([1, 2])
+    x = sf.LongTensor([1, 2])
     assert (type(x), x.dtype, x.type()) == (sf.Tensor, sf.int64, "surefoot.LongTensor")
-    assert (isinstance(x, LongTensor), isinstance(x, FloatTensor)) == (True, False)
-    assert FloatTensor(2, 3).shape == x.new(sf.Size([2, 3])).shape == (2, 3)
-    assert x.type(BoolTensor).dtype is x.type("torch.BoolTensor").dtype is sf.bool
+    assert (isinstance(x, sf.LongTensor), isinstance(x, sf.FloatTensor)) == (True, False)
+    assert sf.FloatTensor(2, 3).shape == x.new(sf.Size([2, 3])).shape == (2, 3)
+    assert x.type(sf.BoolTensor).dtype is x.type("torch.BoolTensor").dtype is sf.bool
     assert (x.new([1.5]).tolist(), x.get_device(), x.is_pinned()) == ([1], -1, False)
