@@ -226,6 +226,12 @@ def test_moments(draw, mean, variance):
     assert_close(sf.stack(sf.var_mean(draw(sf.zeros(100_000)).double())), [variance, mean], 0.03)
 
 
+@pytest.mark.parametrize(("low", "high"), [(1001, 1016), (-1015, -1000), (255, 259)])
+def test_random_integers_do_not_round_out_of_their_range(low, high):
+    drawn = sf.randint(low, high, (1000,), dtype=sf.bfloat16).long().unique()
+    assert drawn.tolist() == [n for n in range(low, high) if T(n).bfloat16().item() == n]
+
+
 def test_samples_have_a_gradient_of_zero():
     p = T([0.3, 0.6], requires_grad=True)
     (sf.bernoulli(p) + sf.normal(sf.zeros(3, 1), p) + sf.normal(p, 2)).sum().backward()

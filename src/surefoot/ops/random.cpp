@@ -1,5 +1,6 @@
 #include "surefoot/ops/random.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -88,8 +89,23 @@ int64_t last_consecutive_integer(DType dtype) {
   return int64_t{1} << (dtype == DType::Float32 ? 24 : 53);
 }
 
+/// The largest integer up to `value` that a floating `dtype` holds.
+int64_t held_below(int64_t value, DType dtype) {
+  const auto size = static_cast<uint64_t>(value < 0 ? ~value : value);
+  const uint64_t spacing = std::bit_ceil((size / last_consecutive_integer(dtype)) + 1);
+  return static_cast<int64_t>(static_cast<uint64_t>(value) & ~(spacing - 1));
+}
+
 /// Uniform over `[first, last]`.
 Tensor integers(const MapResult& result, int64_t first, int64_t last, Generator* generator) {
+  if (is_floating(result.dtype)) {
+    // Between ends that the dtype holds, no number can round to one outside.
+    const int64_t top = held_below(last, result.dtype);
+    require<ValueError>(first <= top, "the range must contain a value of ", result.dtype, ", got [",
+                        first, ", ", last, "]");
+    last = top;
+    if (first != INT64_MIN) first = -held_below(-first, result.dtype);
+  }
   // A range of 2**63 or more wraps to a span below 1; one fold then brings any bits inside it.
   const auto formula = [](Expr key, Expr i, Expr low, Expr high) {
     const Expr bits = random(key, i, DType::Int64);

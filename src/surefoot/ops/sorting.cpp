@@ -69,7 +69,7 @@ Tensor accumulate(const Tensor& input, int64_t dim, OptionalDType dtype,
   const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
   const int along = wrap_dim(dim, input.rank());
   const Tensor terms = cast(cast(input, result), promote(math_dtype(result), DType::Int64));
-  return cast(input.rank() > 0 ? scan(terms, along) : copy(terms), result);
+  return cast(input.numel() > 1 ? scan(terms, along) : copy(terms), result);
 }
 
 Tensor running_product(const Tensor& input, int dim) {
