@@ -2,6 +2,7 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/matmul.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/tensor/map.h"
 
 namespace surefoot::python {
 namespace {
@@ -27,6 +28,20 @@ void declare_spread(const char* name, int forms, const char* doc) {
   declare(text(name, "(input, unbiased)"), forms, [](const Tensor& input, bool unbiased) {
     return kSpread(input, {}, unbiased ? 1 : 0, false);
   });
+}
+
+/// The singular values are in `surefoot.linalg`, which is written in Python.
+Tensor nuclear_norm(const Tensor& input, const Dims& dim, bool keepdim, OptionalDType dtype) {
+  if (!dim) require_rank("input", input, 2);
+  const Ints dims = wrap_dims(dim.value_or(Ints{0, 1}), input.rank());
+  require<ValueError>(dims.size() == 2, "dim must name 2 dimensions for 'nuc', got ", dims);
+  const Tensor matrices = cast(input, dtype.value_or(input.dtype()));
+  require_inexact("input", matrices);
+  const nb::object norms =
+      nb::module_::import_("surefoot.linalg")
+          .attr("matrix_norm")(wrap(matrices), "nuc", nb::make_tuple(dims[0], dims[1]), keepdim);
+  require<TypeError>(is_tensor(norms.ptr()), "linalg.matrix_norm must return a tensor");
+  return unwrap(norms.ptr());
 }
 
 const Declarations declarations([] {
@@ -88,12 +103,13 @@ const Declarations declarations([] {
       "norm(input, p=None, dim=None, keepdim=False, *, dtype=None)", kReduction,
       [](const Tensor& input, std::optional<double> p, const Dims& dim, bool keepdim,
          OptionalDType dtype) { return vector_norm(input, p.value_or(2), dim, keepdim, dtype); },
-      "The `p`-norm of the elements over `dim`; 'fro' and None mean 2.");
+      "The `p`-norm of the elements over `dim`; 'fro' and None mean 2, and 'nuc' is the sum of the "
+      "singular values.");
   declare("norm(input, p, dim=None, keepdim=False, *, dtype=None)", kReduction,
           [](const Tensor& input, std::string_view p, const Dims& dim, bool keepdim,
              OptionalDType dtype) {
-            choose("p", p, {"fro"});
-            return vector_norm(input, 2, dim, keepdim, dtype);
+            return choose("p", p, {"fro", "nuc"}) == 0 ? vector_norm(input, 2, dim, keepdim, dtype)
+                                                       : nuclear_norm(input, dim, keepdim, dtype);
           });
   declare("equal(input, other)", kOp, equal, "Whether both have the same shape and elements.");
   declare("allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", kOp, allclose,

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "surefoot/ops/checks.h"
-#include "surefoot/tensor/map.h"
+#include "surefoot/ops/formulas.h"
 
 namespace surefoot {
 namespace {
@@ -255,7 +255,7 @@ Tensor isclose(const Tensor& input, const Tensor& other, double rtol, double ato
   require<ValueError>(atol >= 0, "atol must be at least 0, got ", atol);
   const auto formula = [](Expr a, Expr b, Expr relative, Expr absolute, Expr nans_match) {
     const Expr error = abs(a - b);
-    const Expr near = (error - error == 0) & (error <= real(absolute) + (real(relative) * abs(b)));
+    const Expr near = is_finite(error) & (error <= real(absolute) + (real(relative) * abs(b)));
     return (a == b) | near | (nans_match & is_nan(a) & is_nan(b));
   };
   return map(is_inexact(input.dtype()) ? input.dtype() : DType::Float64, formula, input, other,

@@ -20,7 +20,7 @@ Tensor drop_last(const Tensor& tensor, int64_t dim) {
   return narrow(tensor, dim, 0, std::max<int64_t>(tensor.size(dim) - 1, 0));
 }
 
-const Tensor& checked_edge(const char* argument, const Tensor& edge, const Tensor& input, int dim) {
+Tensor checked_edge(const char* argument, const Tensor& edge, const Tensor& input, int dim) {
   require<ValueError>(
       edge.rank() == input.rank() && edge.shape().with(dim, 0) == input.shape().with(dim, 0),
       argument, " must have the shape of input, ", input.shape(), ", except in dimension ", dim,

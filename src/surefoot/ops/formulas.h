@@ -5,6 +5,9 @@
 /// Pieces of formula that several families of ops use.
 namespace surefoot {
 
+/// Zero times an infinity or NaN is NaN.
+inline Expr is_finite(const Expr& x) { return x * 0 == 0; }
+
 /// A formula for finding what is no probability. It is true of NaN.
 inline constexpr auto outside_unit_interval = [](Expr x) { return ~((x >= 0) & (x <= 1)); };
 

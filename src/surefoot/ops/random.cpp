@@ -64,7 +64,7 @@ Expr waiting_time(const Expr& key, const Expr& counter) {
 
 /// Each row must have at least `needed` weights above 0.
 void require_drawable(const Tensor& weights, int64_t needed) {
-  const Tensor invalid = map([](Expr w) { return ~((w >= 0) & (w - w == 0)); }, weights);
+  const Tensor invalid = map([](Expr w) { return ~((w >= 0) & is_finite(w)); }, weights);
   if (const auto bad = find_offender(weights, invalid)) {
     fail<ValueError>("input", bad->place, " must be finite and at least 0, got ", bad->value);
   }

@@ -154,7 +154,7 @@ Tensor logsumexp(const Tensor& input, const Dims& dim, bool keepdim) {
   const DType dtype = floating(input.dtype());
   const Tensor largest =
       reduce(cast(input.detach(), real_dtype(dtype)), Combine::Maximum, dims, true);
-  const Tensor shift = map([](Expr top) { return select(top - top == 0, top, 0); }, largest);
+  const Tensor shift = map([](Expr top) { return select(is_finite(top), top, 0); }, largest);
   const Tensor terms =
       map(math_dtype(dtype), [](Expr x, Expr s) { return exp(x - s); }, input, shift);
   const Tensor total = reduce(terms, Combine::Add, dims, keepdim);

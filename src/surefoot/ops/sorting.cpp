@@ -2,6 +2,7 @@
 
 #include "surefoot/engine/engine.h"
 #include "surefoot/ops/creation.h"
+#include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/join.h"
 #include "surefoot/ops/rearrange.h"
@@ -20,7 +21,7 @@ using LaneWork = FunctionRef<void(const engine::Call&, const Lanes&)>;
 /// the second operand of the call.
 Tensor along_lanes(const Tensor& input, int dim, DType dtype, LaneWork run,
                    const OptionalTensor& second = {}) {
-  const Shape shape = input.shape();
+  const Shape& shape = input.shape();
   if (shape.numel() == 0) return filled(shape, 0, dtype, input.device());
   const Tensor values = row_major(input.detach());
   const Tensor others = second ? row_major(second->detach()) : values;
@@ -57,7 +58,7 @@ Tensor recurrence(const Tensor& factors, const Tensor& terms, int dim) {
     const Tensor reach = flip(recurrence(later, flip(context.grad(), {dim}), dim), {dim});
     // After a zero a factor changes nothing, even if the product of the later ones overflows.
     const auto formula = [](Expr g, Expr before) {
-      return select((before == 0) & (g - g != 0), 0, g * conj(before));
+      return select((before == 0) & ~is_finite(g), 0, g * conj(before));
     };
     return Gradients{map(formula, reach, shifted(context.saved(1), dim, 1)), reach};
   });
@@ -129,7 +130,7 @@ Tensor nonzero(const Tensor& input) {
   const Tensor hits = reshaped(cast(input, DType::Bool), {input.numel()});
   const Tensor ranks = cumsum(hits, 0);
   const int64_t count = input.numel() == 0 ? 0 : select(ranks, 0, -1).item().integer();
-  const Tensor places = reindex_reduce(
+  Tensor places = reindex_reduce(
       positions_along(input.numel(), 0, 1, input.device()), Combine::Assign, {count, 1},
       {{hits.shape(), {Index::extra(0) - 1, 0}, Index::extra(1)}, {ranks, hits}});
   const auto listed = [&](const Ints& numbers) {

@@ -1,7 +1,5 @@
 #include "surefoot/ops/statistics.h"
 
-#include <limits>
-
 #include "surefoot/core/checked.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/formulas.h"
@@ -14,8 +12,6 @@
 
 namespace surefoot {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Tensor nan_as_zero(const Tensor& input) {
   return map([](Expr x) { return select(is_nan(x), 0, x); }, input);
@@ -65,7 +61,7 @@ Tensor quantile_places(const Tensor& sorted, const Tensor& q, std::string_view i
   const int64_t last = sorted.size(1) - 1;
   // As in PyTorch, unless float32 cannot count that far.
   const DType dtype = last <= (1 << 24) ? math_dtype(sorted.dtype()) : DType::Float64;
-  const Tensor places = map(
+  Tensor places = map(
       dtype, [](Expr share, Expr end, Expr top) { return select(is_nan(top), end, share * end); },
       reshaped(q, {q.numel(), 1}), last, exact(select(sorted.detach(), 1, last)));
   switch (choose("interpolation", interpolation,
@@ -190,7 +186,7 @@ Tensor quantile(const Tensor& input, const Operand& q, std::optional<int64_t> di
     const Expr w = cast(place - floor(place), low.dtype());
     const Expr gap = high - low;
     const Expr near = select(w < 0.5, low + (w * gap), high - ((1 - w) * gap));
-    return select(abs(gap) < kInfinity, near, select(w == 0, low, ((1 - w) * low) + (w * high)));
+    return select(is_finite(gap), near, select(w == 0, low, ((1 - w) * low) + (w * high)));
   };
   return reshaped(map(input.dtype(), blend, at(floor(places)), at(ceil(places)), exact(places)),
                   concat(shares.shape(), groups.result_shape));
@@ -234,7 +230,7 @@ Tensor histc(const Tensor& input, int64_t bins, double min, double max) {
     const Expr n = cast(count, x.dtype());
     const Expr plain = (x - low) * n / (high - low);
     const Expr without_overflow = ((x / 2) - (low / 2)) / ((high / 2) - (low / 2)) * n;
-    const Expr place = select((high - low) * n < kInfinity, plain, without_overflow);
+    const Expr place = select(is_finite((high - low) * n), plain, without_overflow);
     const Expr bin = select(low == high, count / 2, minimum(cast(place, DType::Int64), count - 1));
     return select((x >= low) & (x <= high), bin, -1);
   };
