@@ -135,8 +135,9 @@ const Declarations declarations([] {
       });
   declare("_to_bytes(input) -> bytes", kPrivate, [](const Tensor& input) {
     const View view = input.view();
-    nb::object bytes =
-        checked(PyBytes_FromStringAndSize(nullptr, view.shape.numel() * itemsize(view.dtype)));
+    const int64_t size = view.shape.numel() * itemsize(view.dtype);
+    host_allocator().require_within_limit(size);
+    nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, size));
     engine::to_host(view, PyBytes_AS_STRING(bytes.ptr()));
     return bytes;
   });

@@ -211,7 +211,9 @@ def _module_targets(owner: str) -> Iterator[Target]:
     path = f"surefoot.{owner}".rstrip(".")
     if importlib.util.find_spec(path) is None:
         return
-    for name, member in sorted(vars(importlib.import_module(path)).items()):
+    module = importlib.import_module(path)
+    for name in sorted(getattr(module, "__all__", vars(module))):
+        member = getattr(module, name)
         ours = str(getattr(member, "__module__", "")).startswith("surefoot")
         private = name.startswith("_") or name in known.NOT_CALLED_BY_USERS
         error = isinstance(member, type) and issubclass(member, BaseException)

@@ -96,6 +96,8 @@ def _as_function(trials: Trials, call: Call, names: list[str]) -> Function:
                 lambda s: next(remaining).clone() if s.inexact else t(*s),
             )
         result = seeded(target, values)
+        if target.name in known.DIFFERENTIABLE_PART:
+            result = known.DIFFERENTIABLE_PART[target.name](*result)
         if result is None and target.in_place:
             result = values[target.parameters[0].name]
         return [x for x in tensors_in(result) if x.dtype in _DOUBLE and not x.is_meta]

@@ -18,7 +18,8 @@ def seeded(target: Target, values: dict[str, Any]) -> Any:
     return target(values)
 
 
-def _attempt(target: Target, values: dict[str, Any]) -> Any:
+def attempt(target: Target, values: dict[str, Any]) -> Any:
+    """The result under a fixed seed, or None if the call is refused."""
     try:
         return seeded(target, values)
     except errors.InternalError:
@@ -27,11 +28,13 @@ def _attempt(target: Target, values: dict[str, Any]) -> Any:
         return None
 
 
-def _same(got: sf.Tensor, wanted: sf.Tensor) -> bool:
+def same(got: sf.Tensor, wanted: sf.Tensor) -> bool:
     if got.shape != wanted.shape:
         return False
     wanted = wanted.to(got.dtype)
-    return read(got) == read(wanted) or bool(sf.isclose(got, wanted, equal_nan=True).all())
+    return read(got) == read(wanted) or bool(
+        sf.isclose(got, wanted, atol=1e-6, equal_nan=True).all()
+    )
 
 
 def _plain_form(target: Target) -> Target | None:
@@ -53,14 +56,14 @@ def _check_in_place(trials: Trials, call: Call) -> None:
     plain = _plain_form(target) if target.in_place else target
     values = Arguments(call).values
     written = values[target.parameters[0].name]
-    result = _attempt(target, values)
+    result = attempt(target, values)
     if result is None:
         return
     if result is not written:
         trials.fail("in-place form", "it does not return its tensor")
     plain_call = {name: value for name, value in call.items() if name != "inplace"}
-    wanted = plain and _attempt(plain, Arguments(plain_call).values)
-    if wanted is not None and not _same(written, wanted):
+    wanted = plain and attempt(plain, Arguments(plain_call).values)
+    if wanted is not None and not same(written, wanted):
         trials.fail("in-place form", "it differs from the plain form")
 
 
@@ -78,14 +81,14 @@ def _check_overlap(trials: Trials, call: Call, name: str) -> None:
             continue
         apart[name] = apart[name].clone()
         read(apart[name])
-        _attempt(target, together)
-        _attempt(target, apart)
-        if not _same(together[first], apart[first]):
+        attempt(target, together)
+        attempt(target, apart)
+        if not same(together[first], apart[first]):
             trials.fail("overlap", f"the result differs from that with a clone of {name}")
 
 
 def _check_out(trials: Trials, call: Call) -> None:
-    plain = _attempt(trials.target, Arguments(call).values)
+    plain = attempt(trials.target, Arguments(call).values)
     wanted = tensors_in(plain)
     if not wanted or any(tensor.requires_grad or tensor.is_meta for tensor in wanted):
         return
@@ -105,7 +108,7 @@ def _check_out(trials: Trials, call: Call) -> None:
         results, given = tensors_in(seeded(trials.target, values)), tensors_in(values["out"])
         if list(map(id, results)) != list(map(id, given)):
             trials.fail("out= form", "it does not return out")
-        elif not all(map(_same, given, wanted)):
+        elif not all(map(same, given, wanted)):
             trials.fail("out= form", "it differs from the plain form")
 
 

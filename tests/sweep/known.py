@@ -35,14 +35,38 @@ UPDATED = {
     "batch_norm": {"running_mean", "running_var"},
     "instance_norm": {"running_mean", "running_var"},
     "embedding": {"weight"},  # under max_norm
+    "grad": {"grad"},  # by the next backward pass
 }
 
 # In-place ops that mean something else than the op of the same name.
 UNLIKE_PLAIN_FORM = {"Tensor.bernoulli_"}
 
+# Ops whose result depends on how the elements lie in memory.
+SEE_STRIDES = {
+    "as_strided",
+    "as_strided_",
+    "set_",
+    "resize_",
+    "rand_like",
+    "randint_like",
+    "randn_like",
+}
+
 # Ops that cut the history by design, and arguments that make the gradient differ from the slope.
-CUT_HISTORY = {"detach", "detach_", "data", "tensor", "new_tensor", "__copy__", "requires_grad_"}
+CUT_HISTORY = {
+    *("detach", "detach_", "data", "requires_grad_", "__copy__"),
+    *("tensor", "new_tensor", "normal"),
+}
 BEND_GRADIENT = {"padding_idx", "max_norm", "scale_grad_by_freq", "hard", "requires_grad"}
+BEND_GRADIENT |= {"atol", "rtol", "rcond"}  # which drop singular values that are not zero
+
+# What has a derivative, where some of the result has none: the phase of a vector is arbitrary.
+DIFFERENTIABLE_PART = {
+    "eig": lambda values, vectors: (values, vectors.abs()),
+    "eigh": lambda values, vectors: (values, vectors.abs()),
+    "svd": lambda u, s, vh: (s, u[..., : s.size(-1)].abs(), vh[..., : s.size(-1), :].abs()),
+    "lstsq": lambda solution, *_: solution,
+}
 
 
 def _unique(*shape: int) -> T:
@@ -57,9 +81,21 @@ def _floats(*shape: int) -> T:
 CALLS = {
     "set_rng_state": [(Code("sf.get_rng_state()"),)],
     "set_limit": [(1 << 30,)],
+    "set_default_tensor_type": [(Code("sf.DoubleTensor"),)],
+    "einsum": [
+        ("ij,jk->ik", [_floats(2, 3), _floats(3, 4)]),
+        (_floats(2, 3), [[0, 1], _floats(3, 4), [1, 2], [2, 0]]),
+        ("...ii", [_floats(2, 3, 3)]),
+        ("bi,bj,ij->b", [_floats(2, 3), _floats(2, 4), _floats(3, 4)]),
+    ],
     "backward": [(T((), grad="result"),)],
     "retain_grad": [(T((2, 3), grad="result"),)],
     "register_hook": [(T((2, 3), grad="leaf"), Code("lambda grad: grad"))],
+    # These read half of a matrix that they take to be Hermitian.
+    **{
+        name: [(T(s, fill="definite"),) for s in [(3, 3), (2, 4, 4)]]
+        for name in ("cholesky", "eigh", "eigvalsh")
+    },
     # As in PyTorch, these have a true gradient only if no index is repeated.
     "scatter": [(_floats(5, 3), 0, _unique(2, 2), source) for source in (_floats(2, 3), 1.5)],
     "index_copy": [(_floats(4, 3), 0, _unique(2), _floats(2, 3))],

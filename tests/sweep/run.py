@@ -19,6 +19,7 @@ import catalog
 import derivatives
 import forms
 import known
+import layouts
 import search
 import spoil
 import workers
@@ -35,8 +36,8 @@ def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
         return
     trials.report.counts["valid calls"] += len(valid)
     for call in valid:
-        forms.check(trials, call, thorough=call is valid[0])
-        derivatives.check(trials, call, thorough=call is valid[0])
+        for check in forms.check, layouts.check, derivatives.check:
+            check(trials, call, thorough=call is valid[0])
     count = math.ceil(calls_per_weight * spoil.weight(target))
     if count:
         spoil.sweep(trials, valid, count, Random(f"{seed} {target.path}"))

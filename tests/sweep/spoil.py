@@ -82,9 +82,9 @@ def _sequences(valid: Any) -> Iterator[Any]:
     items = tuple(valid) if type(valid) in (list, tuple) and valid else (1, 1)
     yield from ((), items[1:], (*items, items[-1]), items[::-1], items[:1] * 65, (items,))
     for number in INTEGERS:
-        yield from dict.fromkeys(
-            [(number, *items[1:]), (*items[:-1], number), (number,) * len(items)]
-        )
+        yield (number,) * len(items)
+        if len(items) > 1:
+            yield from ((number, *items[1:]), (*items[:-1], number))
     yield from ((*items[:-1], value) for value in (nan, inf, 1e-9, 1e30, -0.5, None))
 
 
@@ -94,13 +94,16 @@ def _values(p: Parameter, valid: Any) -> Iterator[Any]:
     if "ints" in p.kinds or "floats" in p.kinds:
         yield from _sequences(valid if not any(specs_in(valid)) else None)
     first = next(specs_in(valid), None)
+    several = first is not None and type(valid) is not T
     if type(valid) is T or {"tensor", "any", "subscript"} & set(p.kinds):
         yield from _tensors(first or T((2, 3), "int64" if "subscript" in p.kinds else "float32"))
-    elif "tensors" in p.kinds:
-        items = list(valid) if first else [T((2, 3)), T((2, 3), "int64")]
+    if several or "tensors" in p.kinds:
+        items = list(valid) if several else [T((2, 3)), T((2, 3), "int64")]
         yield from (items[:1], items * 40, [*items, None], items[0])
         for spec in _tensors(first or items[0]):
             yield from ([spec, *items[1:]], [*items[:-1], spec], [spec] * len(items))
+    if type(valid) in (list, tuple) and "any" in p.kinds:
+        yield from _sequences(valid)
     if p.name != "self":  # Python finds a method through its tensor
         yield from WRONG_TYPES
 

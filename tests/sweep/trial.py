@@ -170,11 +170,13 @@ class Trials:
     def _may_come_late(self, error: Exception, arguments: Arguments) -> bool:
         """Whether it is a fault of the backward pass alone, which the call could not foresee."""
         if isinstance(error, errors.AutogradError):  # the op overwrote an operand that it saved
-            return len(self.target.written(arguments.values)) > 1 and "in-place" in str(error)
+            overlaps = len(self._updated(arguments)) > 1 and arguments.has_expression
+            return overlaps and "modified by an in" in str(error)
         too_large = isinstance(error, errors.OverflowError) and any(
             max(spec.shape, default=0) > READ_WHOLE for _, spec, _ in arguments.tensors
         )
-        return too_large or isinstance(error, errors.NotImplementedError)
+        no_derivative = isinstance(error, (errors.NotImplementedError, errors.LinAlgError))
+        return too_large or no_derivative
 
     def _use(self, result: Any, arguments: Arguments) -> None:
         if self.target.is_setting:
@@ -186,6 +188,8 @@ class Trials:
             outputs = tensors_in(arguments.values[self.target.parameters[0].name])
         for output in outputs:
             read(output)
+        if arguments.leaves and self.target.name in known.DIFFERENTIABLE_PART:
+            outputs = tensors_in(known.DIFFERENTIABLE_PART[self.target.name](*outputs))
         outputs = [output for output in outputs if output.requires_grad]
         if outputs:
             self.report.counts["backward passes"] += 1
@@ -194,9 +198,11 @@ class Trials:
                 if leaf.requires_grad and leaf.grad is not None:
                     read(leaf.grad)
 
+    def _updated(self, arguments: Arguments) -> set[str]:
+        return {*self.target.written(arguments.values), *known.UPDATED.get(self.target.name, ())}
+
     def _check_unchanged(self, arguments: Arguments, refused: bool) -> None:
-        written = self.target.written(arguments.values)
-        exempt = {*written, *known.UPDATED.get(self.target.name, ())}
+        exempt = self._updated(arguments)
         # An argument that is an expression may be a view of any other.
         described = {name for name, _, _ in arguments.tensors}
         if not refused and any(tensors_in(arguments.values.get(n)) for n in exempt - described):

@@ -198,6 +198,7 @@ class Arguments:
         self.values: dict[str, Any] = {}
         self.tensors: list[tuple[str, T, sf.Tensor]] = []
         self.leaves: list[sf.Tensor] = []
+        self.has_expression = Code in map(type, call.values())
         for name, value in call.items():
             if type(value) is not Code:
                 self.values[name] = self._build(name, value)
