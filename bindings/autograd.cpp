@@ -99,6 +99,8 @@ nb::object record_function(std::string_view name, nb::handle backward, nb::handl
   const TensorList given = tensors_in(output_list);
   const TensorList dirty = tensors_in(dirty_list);
   TensorList saved = tensors_in(saved_list);
+  // `forward` may have written through NumPy or a pointer, which no version counts.
+  for (const Tensor& tensor : dirty) tensor.view().storage->bump_version();
   TensorList outputs;
   for (const Tensor& output : given) {
     const bool overwritten = output.defined() && holds(dirty, output);

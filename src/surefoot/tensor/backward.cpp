@@ -79,6 +79,9 @@ class Pass {
     select_tasks();
   }
 
+  /// Whether the outputs depend on `input`.
+  bool reaches(const Tensor& input) const { return tasks_.contains(input.edge().node.get()); }
+
   /// Returns the gradients of the inputs.
   TensorList run() {
     for (Task* task : order_) execute(*task);
@@ -216,12 +219,16 @@ TensorList grad(const TensorList& outputs, const TensorList& inputs, const Backw
   const Op op{"grad"};
   require<ValueError>(!inputs.empty(), "inputs must hold at least one tensor");
   const EnableGrad recording{options.create_graph};
-  TensorList found = Pass(outputs, inputs, options).run();
-  for (size_t i = 0; i < found.size(); ++i) {
-    require<AutogradError>(allow_unused || found[i].defined(), "input ", i,
+  const auto require_used = [&](size_t input, bool used) {
+    require<AutogradError>(allow_unused || used, "input ", input,
                            " appears to not have been used in the graph; pass allow_unused=True to "
                            "get None for it");
-  }
+  };
+  Pass pass(outputs, inputs, options);
+  // Refuse before the pass frees anything; but only running it shows a rule that gives no gradient.
+  for (size_t i = 0; i < inputs.size(); ++i) require_used(i, pass.reaches(inputs[i]));
+  TensorList found = pass.run();
+  for (size_t i = 0; i < found.size(); ++i) require_used(i, found[i].defined());
   return found;
 }
 
