@@ -45,8 +45,16 @@ class Reader {
   Tensor result(const TensorOptions& options) const {
     if (!of_arrays_)
       return tensor(numbers_, shape_, {options.dtype ? options.dtype : dtype_, options.device});
-    const Tensor stacked = to(stack(arrays_), options.device, options.dtype);
-    return reshaped(stacked, concat(shape_, arrays_[0].shape())).detach();
+    const DType dtype = options.dtype.value_or(dtype_.value_or(DType::Bool));
+    TensorList converted;
+    // From the items again, as Python's floats have lost digits in the default dtype.
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      converted.push_back(is_array(items_[i].ptr())
+                              ? to(arrays_[i], options.device, dtype)
+                              : from_nested(items_[i].ptr(), {dtype, options.device}));
+    }
+    const Tensor stacked = stack(converted);
+    return reshaped(stacked, concat(shape_, converted[0].shape())).detach();
   }
 
  private:
@@ -74,7 +82,9 @@ class Reader {
   void read_leaf(PyObject* object) {
     const bool plain = PyFloat_CheckExact(object) || PyLong_CheckExact(object);
     if (of_arrays_) {
+      items_.push_back(nb::borrow(object));
       arrays_.push_back(from_nested(object, {}));
+      dtype_ = promote(dtype_.value_or(DType::Bool), arrays_.back().dtype());
       require<ValueError>(arrays_.back().shape() == arrays_[0].shape(),
                           "the arrays in data must have one shape, got ", arrays_[0].shape(),
                           " and ", arrays_.back().shape());
@@ -100,6 +110,7 @@ class Reader {
   Shape shape_;
   bool of_arrays_ = false;
   TensorList arrays_;
+  std::vector<nb::object> items_;  ///< what each of `arrays_` was read from
   std::vector<Scalar> numbers_;
   std::optional<DType> dtype_;
   nb::object numpy_type_;  ///< that of the last NumPy scalar, whose dtype is dear to look up

@@ -9,8 +9,8 @@ from surefoot._tensor import Tensor
 
 Array = np.ndarray[Any, Any]
 
-# NumPy's unsigned dtypes that tensors lack, and the signed ones that hold their values.
-_WIDER = {"uint16": np.int32, "uint32": np.int64}
+# NumPy's unsigned dtypes that tensors lack, and the signed ones that stand in for them.
+_SIGNED = {"uint16": np.int32, "uint32": np.int64, "uint64": np.int64}
 
 
 def _dtype_of(array: Array, caller: str) -> _types.dtype:
@@ -43,8 +43,10 @@ def share(array: Array, caller: str) -> Tensor:
 def copy_of(value: Array | np.generic, caller: str) -> Tensor:
     """A tensor with its own copy of an array or a NumPy scalar."""
     array = np.asarray(value)
-    if array.dtype.name in _WIDER:
-        array = array.astype(_WIDER[array.dtype.name])
+    if array.dtype.name in _SIGNED:
+        if (largest := int(array.max(initial=0))) >= 2**63:
+            raise errors.OverflowError(f"{caller}: each value must fit in int64, got {largest}")
+        array = array.astype(_SIGNED[array.dtype.name])
     _dtype_of(array, caller)
     if not _can_share(array):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
