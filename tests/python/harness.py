@@ -37,6 +37,17 @@ def engine(fusion=True, threads=None):
         sf.set_num_threads(previous[1])
 
 
+@contextlib.contextmanager
+def room_for(size):
+    """Lets tensors take only `size` bytes more than they do now."""
+    previous = sf.memory.limit()
+    sf.memory.set_limit(sf.memory.stats()["allocated_bytes"] + size)
+    try:
+        yield
+    finally:
+        sf.memory.set_limit(previous)
+
+
 def read(tensor):
     """The elements as an array. Unlike `numpy()`, it leaves the tensor's own memory unexposed."""
     return tensor.detach().clone().numpy()

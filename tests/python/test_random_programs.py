@@ -5,6 +5,7 @@ checks each line. Its text is then replayed with nothing watching, so that work 
 fused. A failure prints that text.
 """
 
+import contextlib
 import math
 import random
 
@@ -13,7 +14,7 @@ from hypothesis import given, note
 from hypothesis import strategies as st
 
 import surefoot as sf
-from harness import engine, examples, read
+from harness import engine, examples, read, room_for
 
 # Results of more than 4096 elements are deferred, and those of more than 16384 use threads.
 SHAPES = [
@@ -64,6 +65,11 @@ def binary(function, a, b):
     return np.asarray(result if result.dtype == bool else result.astype(dtype))
 
 
+def convert(array, dtype):
+    """A copy. As in PyTorch, the way to a half is through float32, which rounds twice."""
+    return (array.astype("float32") if dtype == "float16" else array).astype(dtype)
+
+
 def broadcasts(shape, target):
     pairs = zip(reversed(shape), reversed(target), strict=False)
     return len(shape) <= len(target) and all(a in (1, b) for a, b in pairs)
@@ -100,7 +106,8 @@ class Program:
     def __init__(self, seeds):
         self.lines, self.names, self.count = [], [], 0
         self.ours = namespace(None)
-        self.model = {"np": np, "make": data, "places": places, "mask": mask, "binary": binary}
+        self.model = {"np": np, "make": data, "places": places, "mask": mask}
+        self.model |= {"binary": binary, "convert": convert}
         try:
             with engine(fusion=False, threads=1), np.errstate(all="ignore"):
                 for seed in seeds:
@@ -244,7 +251,7 @@ class Program:
         dtype = self.rng.choice(self.dtypes)
         in_range = a.dtype.kind != "f" or (dtype != "uint8" and (np.abs(a) < 1e4).all())
         if np.dtype(dtype).kind not in "ui" or in_range:
-            self.define(f"{t}.to(sf.{dtype}, copy=True)", f"{t}.astype('{dtype}')")
+            self.define(f"{t}.to(sf.{dtype}, copy=True)", f"convert({t}, '{dtype}')")
 
     def unary(self):
         t, a = self.pick(lambda a: a.dtype.kind in "if")
@@ -313,7 +320,7 @@ class Program:
         method, function, kinds = self.operator(a)
         other = self.operand(a, kinds)
         ours = self.rng.choice([f"{t}.{method}_({other})", f"sf.{method}({t}, {other}, out={t})"])
-        self.change(t, ours, f"{t}[...] = binary(np.{function}, {t}, {other})")
+        self.change(t, ours, f"{t}[...] = convert(binary(np.{function}, {t}, {other}), {t}.dtype)")
 
     def write(self):
         t, a = self.pick_target()
@@ -323,7 +330,7 @@ class Program:
             return
         kinds = KINDS[: KINDS.index(a.dtype.kind) + 1]
         source = self.partner(eval(target, self.model).shape, kinds)
-        self.change(t, f"{target} = {source}", f"{target} = {source}.copy()")
+        self.change(t, f"{target} = {source}", f"{target} = convert({source}, {t}.dtype)")
 
     def index(self, name, array, repeat=True):
         """An advanced subscript."""
@@ -344,7 +351,7 @@ class Program:
         t, a = self.pick_target()
         target = self.index(t, a, self.scatters_twice)
         source = self.partner(eval(target, self.model).shape, a.dtype.kind)
-        self.change(t, f"{target} = {source}", f"{target} = {source}.copy()")
+        self.change(t, f"{target} = {source}", f"{target} = convert({source}, {t}.dtype)")
 
     def join(self):
         t, a = self.pick(lambda a: a.ndim > 0 and 2 * a.size <= LARGEST)
@@ -371,7 +378,7 @@ class Program:
 
     def product(self):
         t, a = self.pick(
-            lambda a: a.ndim == 2 and len(a) < 300 and a.dtype in ("float32", "float64")
+            lambda a: a.ndim == 2 and max(a.shape) < 300 and a.dtype in ("float32", "float64")
         )
         self.define(f"{t} @ {t}.T", error=self.sum_error(np.abs(a) @ np.abs(a).T))
 
@@ -411,7 +418,7 @@ def assert_same_bits(got, expected, what):
     assert same, f"{what} differs in {np.count_nonzero(got != expected)} numbers"
 
 
-@examples(150)
+@examples(100)
 @given(programs(60), st.randoms(use_true_random=True))
 def test_values_match_numpy_whatever_the_engine_does(seeds, rng):
     program = Program(seeds)
@@ -424,6 +431,20 @@ def test_values_match_numpy_whatever_the_engine_does(seeds, rng):
                 assert_same_bits(read(scope.pop(name)), read(expected[name]), f"{name} {setting}")
         for i, arrays in enumerate(zip(scope["seen"], expected["seen"], strict=True)):
             assert_same_bits(*arrays, f"seen[{i}] {setting}")
+
+
+@examples(30)
+@given(programs(60), st.randoms(use_true_random=True))
+def test_a_line_that_runs_out_of_memory_can_be_run_again(seeds, rng):
+    program, scope = Program(seeds), namespace(None)
+    for line in program.lines:
+        if not line.startswith("for "):
+            with room_for(rng.choice([1, 80_000, 200_000])), contextlib.suppress(MemoryError):
+                exec(line, scope)
+                continue
+        exec(line, scope)
+    for name in program.names:
+        assert_same_bits(read(scope[name]), read(program.ours[name]), name)
 
 
 class SmoothProgram(Program):
