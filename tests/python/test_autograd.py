@@ -496,8 +496,8 @@ def test_a_write_to_its_input_does_not_silently_drop_a_function():
     hidden = x * 1
     result = identity_with(lambda ctx, g: -g)(hidden)
     hidden.mul_(2)
-    with pytest.raises(AutogradError, match="Identity"):
-        result.sum().backward()
+    result.sum().backward()
+    assert (result.tolist(), x.grad.tolist()) == ([1, 2], [-1, -1])
 
 
 @pytest.mark.parametrize(
