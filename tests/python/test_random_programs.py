@@ -271,7 +271,7 @@ class Program:
         upto = KINDS[: KINDS.index(kind) + 1].replace("b", "")
         options = [("add", "add", upto), ("sub", "subtract", upto)]
         if kind != "c":
-            options += [("mul", "multiply", "b" + upto), ("maximum", "maximum", upto)]
+            options += [("mul", "multiply", "b" + upto), ("clamp_min", "maximum", upto)]
         if kind == "f":
             options.append(("div", "divide", "f"))
         if kind in "ui":
