@@ -148,6 +148,7 @@ Tensor from_nested(PyObject* data, const TensorOptions& options) {
 }
 
 nb::object to_nested(const Tensor& tensor) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a signal handler may rebind it
   const Shape shape = tensor.shape();
   const DType dtype = tensor.dtype();
   int64_t objects = 1;
