@@ -84,10 +84,12 @@ class device:
 
     @property
     def type(self) -> str:
+        """The kind of device, such as "cpu"."""
         return self._type
 
     @property
     def index(self) -> int | None:
+        """Which device of its kind, if the name says."""
         return self._index
 
     def __str__(self) -> str:

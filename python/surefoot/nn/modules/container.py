@@ -257,9 +257,11 @@ class ParameterDict(_Dictionary):
         return self
 
     def keys(self) -> KeysView[str]:
+        """Return the keys, in order of insertion."""
         return self._keys.keys()
 
     def update(self, entries: Any) -> None:
+        """Add the entries of an iterable of pairs, or of a mapping: sorted, unless ordered."""
         # The order decides which optimizer state goes with which parameter, so it is PyTorch's.
         if isinstance(entries, Mapping) and not isinstance(entries, OrderedDict):
             entries = [(key, entries[key]) for key in sorted(entries)]
