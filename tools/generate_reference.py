@@ -6,6 +6,7 @@ Usage: generate_reference.py [OUTPUT_FILE]
 import importlib
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Entry:
     def lines(self, indent: str = "") -> Iterator[str]:
         calls = ", ".join(f"`{self.name}{signature}`" for signature in self.signatures)
         forms = ", ".join(f"`{form}`" for form in self.forms)
-        yield f"{indent}- {calls}: {self.doc}" + (f" Also {forms}." if forms else "")
+        yield f"{indent}- {calls}: {self.doc}".rstrip() + (f" Also {forms}." if forms else "")
         for member in self.members:
             yield from member.lines(indent + "  ")
 
@@ -72,19 +73,16 @@ def describe(name: str, value: Any) -> Entry:
     if inspect.isclass(value) and issubclass(value, tuple) and hasattr(value, "__match_args__"):
         fields = ", ".join(value.__match_args__)
         return Entry(name, [f"({fields})"], value.__doc__ or f"What `{name}` returns.")
-    if hasattr(value, "_stub") or type(value).__name__ in ("nb_func", "nb_method"):
+    is_bound = type(getattr(value, "fget", value)).__name__ == "nb_method"
+    if hasattr(value, "_stub") or is_bound:
         # The extension starts a docstring with a line for each overload.
         overloads, _, doc = value.__doc__.partition("\n\n")
-        signatures = [
-            line[line.find("(") :].partition(" -> ")[0] for line in overloads.splitlines()
-        ]
+        signatures = [line[line.find("(") :] for line in overloads.splitlines()]
+        signatures = [re.sub(r": [^,=)]*| -> .*", "", each) for each in signatures]
     else:
         signatures, doc = [signature_of(value)], value.__doc__
-    entry = Entry(
-        name,
-        [each.replace("(self, ", "(").replace("(self)", "()") for each in signatures],
-        one_line(doc),
-    )
+    signatures = [re.sub(r"^\(self(, |(?=\)))", "(", each) for each in signatures]
+    entry = Entry(name, signatures if callable(value) else [""], one_line(doc))
     if inspect.isclass(value):
         entry.members = folded([describe(*member) for member in sorted(members_of(value).items())])
     return entry

@@ -65,7 +65,7 @@ def solve(a: Array, b: Array) -> Array:
 def solve_triangular(a: Array, b: Array, upper: bool) -> Array:
     require(
         np.diagonal(a, 0, -2, -1).all(),
-        "A must have full rank, got a triangular matrix with a zero on its diagonal",
+        "A must be invertible, got a zero on its diagonal",
         errors.LinAlgError,
     )
     if upper:

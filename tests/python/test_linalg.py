@@ -207,6 +207,7 @@ def test_two_derivatives_match_finite_differences(name, dtype):
     ("function", "at", "gradient"),
     [
         (linalg.det, [[1.0, 2.0], [2.0, 4.0]], [[4, -2], [-2, 1]]),
+        (lambda a: linalg.qr(a).R, 0 * ONES, math.nan * ONES),
         (linalg.eigvalsh, EYE, EYE),
         (linalg.svdvals, EYE, EYE),
         (lambda a: sf.cdist(a, a), ONES, 0 * ONES),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # Their bindings still lack one.
-UNDOCUMENTED = {"surefoot.Generator.initial_seed", "surefoot.Generator.set_state"}
+UNDOCUMENTED = {f"surefoot.Generator.{name}" for name in ("device", "initial_seed", "set_state")}
 
 
 @pytest.fixture(scope="module")

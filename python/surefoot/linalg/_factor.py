@@ -1,5 +1,6 @@
 """Triangular factorisations and the determinant."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,7 +58,10 @@ class Qr(Function):
         square, grad_rest = r[..., :k], grad_r[..., k:]
         grad_q = grad_q + q @ (r[..., k:] @ adjoint(grad_rest))
         middle = _mirrored(square @ adjoint(grad_r[..., :k]) - adjoint(grad_q) @ q)
-        first = divide(adjoint(square), grad_q + q @ middle, upper=False, left=False)
+        # Dependent columns have no gradient, which NaN says here as it does for other ops.
+        zeros = on_diagonal(square) & (square == 0)
+        first = divide(adjoint(square + zeros), grad_q + q @ middle, upper=False, left=False)
+        first = first.masked_fill(zeros.any((-2, -1), keepdim=True), math.nan)
         return functions.cat([first, q @ grad_rest], -1), None
 
 
@@ -84,7 +88,8 @@ class Det(Function):
 def cholesky(A: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular `L` of `A = L @ L.mH`, or `L.mH` if `upper`.
 
-    Only that triangle of `A` is read. `A` must be positive-definite.
+    Only that triangle of `A` is read, though the gradient is Hermitian. `A` must be
+    positive-definite.
     """
     require_matrices("A", A, square=True)
     finite("A", A.detach().triu() if upper else A.detach().tril())
@@ -98,8 +103,8 @@ def qr(
 ) -> return_types.linalg_qr:
     """`A = Q @ R`, with orthonormal columns in `Q` and an upper triangular `R`.
 
-    `Q` is square in mode 'complete' and empty in mode 'r'. The gradient needs the first
-    `min(A.shape[-2:])` columns to be independent.
+    `Q` is square in mode 'complete' and empty in mode 'r'. The gradient is NaN unless the first
+    `min(A.shape[-2:])` columns are independent.
     """
     require_matrices("A", A)
     require_choice("mode", mode, "reduced", "complete", "r")

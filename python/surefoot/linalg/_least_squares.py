@@ -18,7 +18,7 @@ from surefoot.linalg._matrices import (
     require_matrices,
     require_system,
 )
-from surefoot.linalg._spectral import Eigh, Svd, require_hermitian
+from surefoot.linalg._spectral import Eigh, Svd, require_hermitian, svdvals
 
 
 class Pinv(Function):
@@ -93,7 +93,8 @@ def pinv(
     """The pseudoinverse. Singular values up to `max(atol, rtol * largest)` count as zero.
 
     `rtol`, also called `rcond`, is by default the dtype's epsilon times the longer side, or 0 if
-    `atol` is positive. If `hermitian`, only the lower triangle is read.
+    `atol` is positive. If `hermitian`, only the lower triangle is read. The gradient takes the
+    discarded singular values to be exactly zero.
     """
     require(rcond is None or rtol is None, "rcond and rtol must not both be given")
     if hermitian:
@@ -143,6 +144,8 @@ def lstsq(
     if driver not in (None, "gelsy") and m > n and (A.is_meta or (rank == n).all()):
         residuals = (A @ solution - columns).abs().square().sum(-2)
     has_values = driver in ("gelsd", "gelss")
+    if has_values and inverse.requires_grad:
+        values = svdvals(A)
     return return_types.linalg_lstsq(
         solution.squeeze(-1) if vectors else solution,
         residuals,

@@ -152,7 +152,7 @@ def eigh(
 ) -> return_types.linalg_eigh:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
-    Only the lower ('L') or upper ('U') triangle is read.
+    Only the lower ('L') or upper ('U') triangle is read, though the gradient is Hermitian.
     """
     require_hermitian(A, UPLO)
     return return_types.linalg_eigh(*Eigh.apply(A, UPLO))

@@ -1,9 +1,4 @@
-"""Discrete Fourier transforms, computed by NumPy.
-
-`n` or `s` crops the input or pads it with zeros. `norm` names the direction that is divided by the
-number of points: 'backward' (the default), 'forward', or 'ortho' for its square root in both.
-Integers are transformed in the default dtype, and half-precision floats in float32.
-"""
+"""The transforms and their gradients."""
 
 import math
 from collections.abc import Sequence
@@ -15,22 +10,6 @@ from surefoot._python_op import Ints, compute, op, require, require_choice, wrap
 from surefoot._tensor import Tensor
 from surefoot.autograd.function import Function
 
-__all__ = [
-    "fft",
-    "fft2",
-    "fftn",
-    "fftshift",
-    "ifft",
-    "ifft2",
-    "ifftn",
-    "ifftshift",
-    "irfft",
-    "irfft2",
-    "irfftn",
-    "rfft",
-    "rfft2",
-    "rfftn",
-]
 
 
 def _shape_with(x: Tensor, dim: int, size: int) -> tuple[int, ...]:
