@@ -26,6 +26,11 @@ nb::tuple items_of(nb::handle sequence, const char* name) {
   return nb::tuple(sequence);
 }
 
+Tensor einsum_of_equation(std::string_view equation, nb::handle operands) {
+  if (is_tensor(operands.ptr())) return einsum(equation, {unwrap(operands.ptr())});
+  return einsum(equation, converted<TensorList>(operands, "operands"));
+}
+
 std::string subscripts_of(nb::handle sublist) {
   std::string subscripts;
   for (const nb::handle item : items_of(sublist, "a sublist")) {
@@ -107,11 +112,7 @@ const Declarations declarations([] {
           "more than 25 rows it uses a matrix product, which is faster but less exact for near "
           "points; 'use_mm_for_euclid_dist' always does, 'donot_use_mm_for_euclid_dist' never.");
   declare(
-      "einsum(equation, *operands)", kFunction,
-      [](std::string_view equation, nb::handle operands) {
-        if (is_tensor(operands.ptr())) return einsum(equation, {unwrap(operands.ptr())});
-        return einsum(equation, converted<TensorList>(operands, "operands"));
-      },
+      "einsum(equation, *operands)", kFunction, einsum_of_equation,
       "The sum of products that `equation` spells, as in 'ij,jk->ik'; or each operand is followed "
       "by a list of integer subscripts, and the last by the output's too. Up to 128 operands are "
       "multiplied in pairs, those with small products first.");

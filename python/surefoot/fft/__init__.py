@@ -5,7 +5,22 @@ number of points: 'backward' (the default), 'forward', or 'ortho' for its square
 Integers are transformed in the default dtype, and half-precision floats in float32.
 """
 
-from surefoot.fft._transforms import (fft, fft2, fftn, fftshift, ifft, ifft2, ifftn, ifftshift, irfft, irfft2, irfftn, rfft, rfft2, rfftn)
+from surefoot.fft._transforms import (
+    fft,
+    fft2,
+    fftn,
+    fftshift,
+    ifft,
+    ifft2,
+    ifftn,
+    ifftshift,
+    irfft,
+    irfft2,
+    irfftn,
+    rfft,
+    rfft2,
+    rfftn,
+)
 
 __all__ = [
     "fft",

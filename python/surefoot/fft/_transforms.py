@@ -11,7 +11,6 @@ from surefoot._tensor import Tensor
 from surefoot.autograd.function import Function
 
 
-
 def _shape_with(x: Tensor, dim: int, size: int) -> tuple[int, ...]:
     return (*x.shape[:dim], size, *x.shape[dim + 1 :])
 

@@ -11,7 +11,6 @@ from surefoot._tensor import Tensor
 from surefoot.autograd.function import Function
 from surefoot.linalg._matrices import (
     adjoint,
-    common_batch,
     finite,
     holds_vectors,
     real_dtype,
@@ -139,7 +138,7 @@ def lstsq(
     inverse, values, rank = Pinv.apply(finite("A", A), relative.new_zeros(()), relative, False)
     solution = inverse @ columns
 
-    batch, (m, n) = common_batch(A, columns), A.shape[-2:]
+    m, n = A.shape[-2:]
     residuals = solution.real.flatten()[:0].clone()  # empty, but with a history as in PyTorch
     if driver not in (None, "gelsy") and m > n and (A.is_meta or (rank == n).all()):
         residuals = (A @ solution - columns).abs().square().sum(-2)
@@ -149,6 +148,6 @@ def lstsq(
     return return_types.linalg_lstsq(
         solution.squeeze(-1) if vectors else solution,
         residuals,
-        rank.new_zeros(0) if driver == "gels" else rank.expand(batch).contiguous(),
-        values.expand(*batch, min(m, n)).contiguous() if has_values else values.new_zeros(0),
+        rank.new_zeros(0) if driver == "gels" else rank,
+        values if has_values else values.new_zeros(0),
     )

@@ -70,17 +70,18 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
 
 /// `matmul` once it is checked, in a dtype that may be wider.
 Tensor wide_matmul(const Tensor& input, const Tensor& other) {
+  const auto product = [](const Tensor& a, const Tensor& b) { return multiply(a, b); };
   const Tensor right = other.rank() == 1 ? unsqueeze(other, 1) : other;
   Tensor result;
   if (right.rank() == 2 && input.rank() != 2) {
     // One tall matrix in place of a batch, which also spares the gradient of `other` a sum.
     const Shape rows = input.shape().slice(0, input.rank() - 1);
-    result = reshaped(contract(reshaped(input, {rows.numel(), input.size(-1)}), right, &multiply),
+    result = reshaped(contract(reshaped(input, {rows.numel(), input.size(-1)}), right, product),
                       concat(rows, {right.size(1)}));
   } else if (input.rank() == 1) {
-    result = squeeze(contract(unsqueeze(input, 0), right, &multiply), Ints{-2});
+    result = squeeze(contract(unsqueeze(input, 0), right, product), Ints{-2});
   } else {
-    result = contract(input, right, &multiply);
+    result = contract(input, right, product);
   }
   return other.rank() == 1 ? squeeze(result, Ints{-1}) : result;
 }

@@ -546,7 +546,7 @@ class Module:
 
     def share_memory(self) -> Self:
         """Move the parameters and buffers to memory that child processes share."""
-        return self._apply(lambda tensor: tensor.share_memory_())  # type: ignore[attr-defined, unused-ignore]
+        return self._apply(lambda tensor: tensor.share_memory_())
 
     def _cast_floats(self, dtype: sf.dtype) -> Self:
         return self._apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
