@@ -134,7 +134,7 @@ const Declarations declarations([] {
         return Tensor(View(storage.view().storage, dtype, size, stride, offset));
       });
   declare("_to_bytes(input) -> bytes", kPrivate, [](const Tensor& input) {
-    const View view = input.view();
+    const View& view = input.view();
     const int64_t size = view.shape.numel() * itemsize(view.dtype);
     host_allocator().require_within_limit(size);
     nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, size));

@@ -72,8 +72,7 @@ Tensor arrivals(const Tensor& values, const Shape& shape, const Mapping& mapping
 /// tie, `own` gets as much of the gradient as each one of those.
 Tensor join_extremes(const Tensor& own, const Tensor& best, Combine combine, const Tensor& values,
                      const Mapping& mapping) {
-  const Tensor result =
-      (combine == Combine::Maximum ? maximum : minimum)(own.detach(), best.detach());
+  Tensor result = (combine == Combine::Maximum ? maximum : minimum)(own.detach(), best.detach());
   if (!needs_history({own, best})) return result;
   const Tensor ties = arrivals(eq(values, reindex(best.detach(), mapping)), own.shape(), mapping);
   const Tensor share = map(

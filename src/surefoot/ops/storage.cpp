@@ -12,7 +12,7 @@ namespace {
 
 /// The storage of `input` if it holds `needed` elements, else a copy that does.
 engine::StoragePtr with_capacity(const Tensor& input, int64_t needed) {
-  const engine::StoragePtr storage = input.view().storage;
+  const engine::StoragePtr& storage = input.view().storage;
   const DType dtype = input.dtype();
   const int64_t capacity = storage->bytes() / itemsize(dtype);
   if (needed <= capacity) return storage;
