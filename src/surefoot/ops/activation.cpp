@@ -4,7 +4,8 @@
 
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/formulas.h"
-#include "surefoot/tensor/node.h"
+#include "surefoot/ops/join.h"
+#include "surefoot/tensor/strided.h"
 
 namespace surefoot {
 namespace {
@@ -136,6 +137,64 @@ Tensor hardsigmoid(const Tensor& input) {
 Tensor hardswish(const Tensor& input) {
   const Op op{"hardswish"};
   return activate(input, [](Expr x) { return x * saturate(x + 3, 0, 6) / 6; });
+}
+
+Tensor hardshrink(const Tensor& input, double lambd) {
+  const Op op{"hardshrink"};
+  return activate(input, [](Expr x, Expr limit) { return select(abs(x) <= limit, 0, x); }, lambd);
+}
+
+Tensor softshrink(const Tensor& input, double lambd) {
+  const Op op{"softshrink"};
+  require<ValueError>(lambd >= 0, "lambd must be at least 0, got ", lambd);
+  const auto formula = [](Expr x, Expr limit) {
+    return select(abs(x) <= limit, 0, select(x > 0, x - limit, x + limit));
+  };
+  return activate(input, formula, lambd);
+}
+
+Tensor softsign(const Tensor& input) {
+  const Op op{"softsign"};
+  require<TypeError>(input.dtype() != DType::Bool, "input must have a numeric dtype, got bool");
+  return map(floating(input.dtype()), [](Expr x) { return x / (1 + abs(x)); }, input);
+}
+
+Tensor threshold(const Tensor& input, const Scalar& threshold, const Scalar& value) {
+  const Op op{"threshold"};
+  require<TypeError>(is_floating(input.dtype()) || is_integer(input.dtype()),
+                     "input must have a real numeric dtype, got ", input.dtype());
+  threshold.require_fits(math_dtype(input.dtype()), "threshold");
+  value.require_fits(input.dtype(), "value");
+  return map(
+      input.dtype(), [](Expr x, Expr limit, Expr other) { return select(x <= limit, other, x); },
+      input, threshold, value);
+}
+
+Tensor prelu(const Tensor& input, const Tensor& weight) {
+  const Op op{"prelu"};
+  require_floating("input", input);
+  require_like_input("weight", weight, input);
+  require_rank("weight", weight, 0, 1);
+  Ints column(input.rank(), 1);
+  if (weight.numel() != 1) {
+    require<ValueError>(input.rank() >= 2 && weight.numel() == input.size(1),
+                        "weight must have one element, or one for each channel of input of shape ",
+                        input.shape(), ", got shape ", weight.shape());
+    column[1] = weight.numel();
+  }
+  return map([](Expr x, Expr slope) { return select(x > 0, x, slope * x); }, input,
+             reshaped(weight, column));
+}
+
+Tensor glu(const Tensor& input, int64_t dim) {
+  const Op op{"glu"};
+  require_rank("input", input, 1, Shape::kMaxRank);
+  require_floating("input", input);
+  const int at = wrap_dim(dim, input.rank());
+  require<ValueError>(input.size(at) % 2 == 0, "input must have an even size in dimension ", at,
+                      ", got shape ", input.shape());
+  const TensorList halves = split_with_sizes(input, Ints(2, input.size(at) / 2), at);
+  return map([](Expr x, Expr gate) { return x * sigmoid(gate); }, halves[0], halves[1]);
 }
 
 Tensor softmax(const Tensor& input, std::optional<int64_t> dim, std::optional<DType> dtype) {

@@ -20,6 +20,13 @@ Tensor softplus(const Tensor& input, double beta = 1, double threshold = 20);
 Tensor logsigmoid(const Tensor& input);
 Tensor hardsigmoid(const Tensor& input);
 Tensor hardswish(const Tensor& input);
+Tensor hardshrink(const Tensor& input, double lambd = 0.5);
+Tensor softshrink(const Tensor& input, double lambd = 0.5);
+Tensor softsign(const Tensor& input);
+Tensor threshold(const Tensor& input, const Scalar& threshold, const Scalar& value);
+/// `weight` holds one slope, or one for each channel.
+Tensor prelu(const Tensor& input, const Tensor& weight);
+Tensor glu(const Tensor& input, int64_t dim = -1);
 
 /// Without `dim`, they use the one that PyTorch does: 0 for up to one or three dimensions, else 1.
 Tensor softmax(const Tensor& input, std::optional<int64_t> dim,

@@ -36,6 +36,7 @@ struct Relation {
         pass == Pass::Forward ? output : (pass == Pass::InputGradient ? input : weight);
     const DType dtype = first.dtype();
     if (input.numel() == 0 || output.numel() == 0) return filled(shape, 0, dtype, first.device());
+    if (is_integer(dtype)) return composed(pass, first, second);
     const double work = static_cast<double>(output.numel()) *
                         static_cast<double>(weight.slice(1, weight.rank()).numel());
     const auto results =
@@ -46,6 +47,32 @@ struct Relation {
                            call.operands[0], call.operands[1], call.results[0]});
                      });
     return Tensor(View(results[0], dtype, shape));
+  }
+
+  /// For integers, which have no tuned kernel, and no gradient and so no third pass.
+  Tensor composed(Pass pass, const Tensor& first, const Tensor& kernels) const {
+    // The terms are (batch, group, output channel, input channel, kernel..., output...).
+    const int rank = weight.rank() - 2;
+    const Shape taps = concat({groups, weight[0] / groups}, weight.slice(1, rank + 2));
+    const Shape places = output.slice(2, rank + 2);
+    Mapping patches{{concat(concat({input[0]}, taps.with(1, 1)), places),
+                     {coordinate(0), (coordinate(1) * weight[1]) + coordinate(3)}}};
+    for (int dim = 0; dim < rank; ++dim) {
+      const WindowAxis& axis = axis_of(window, dim, rank);
+      patches.map.indices.push_back((coordinate(4 + rank + dim) * axis.stride) - axis.padding +
+                                    (coordinate(4 + dim) * axis.dilation));
+    }
+    const auto sum_of_products = [&](const Tensor& values, DimSet dims) {
+      const Tensor terms = map([](Expr x, Expr w) { return x * w; }, values,
+                               reshaped(kernels, concat(taps, Ints(rank, 1))));
+      return reduce(terms, Combine::Add, dims, true);
+    };
+    if (pass == Pass::Forward)
+      return reshaped(sum_of_products(reindex(first, patches), DimSet::range(3, 4 + rank)), output);
+    const Shape channels = concat({input[0], groups, taps[1]}, Ints(rank + 1, 1));
+    return reindex_reduce(
+        sum_of_products(reshaped(first, concat(channels, places)), DimSet::only(2)), Combine::Add,
+        input, patches);
   }
 
   Gradients gradients(Pass pass, const Backward& context) const {
@@ -70,7 +97,6 @@ struct Relation {
 Ints check_operands(int rank, const Tensor& input, const Tensor& weight, const Ints& stride,
                     int64_t groups) {
   require_rank("weight", weight, rank + 2);
-  require_inexact("input", input);
   require_like_input("weight", weight, input);
   require<ValueError>(!stride.empty(), "stride must not be empty");
   require<ValueError>(groups >= 1, "groups must be at least 1, got ", groups);

@@ -51,13 +51,6 @@ Tensor nearest(const Tensor& input, const SmallVector<Resize, 3>& resizes, doubl
   return reindex(input, mapping);
 }
 
-/// Keys's kernel with parameter `a`, at a distance `x` that is not negative.
-Expr cubic(const Expr& x, double a) {
-  const Expr near = ((((a + 2) * x) - (a + 3)) * x * x) + 1;
-  const Expr far = a * (((((x - 5) * x) + 8) * x) - 4);
-  return select(x < 1, near, select(x < 2, far, 0));
-}
-
 /// For each tap and output: the element to read, as a float, and its weight.
 struct Taps {
   Tensor sources;

@@ -10,11 +10,6 @@
 namespace surefoot {
 namespace {
 
-Tensor reduced(const Tensor& losses, Reduction reduction) {
-  if (reduction == Reduction::None) return losses;
-  return reduction == Reduction::Mean ? mean(losses) : sum(losses);
-}
-
 int class_dim(const Tensor& input) { return input.rank() == 1 ? 0 : 1; }
 
 void check_scores(const Tensor& input, const Tensor& target, const OptionalTensor& weight) {
@@ -70,7 +65,55 @@ Tensor class_loss(const Tensor& log_p, const Tensor& classes, const OptionalTens
                                       : reduced(losses, reduction);
 }
 
+Operand broadcast_factor(const char* argument, const OptionalTensor& given, const Tensor& input) {
+  if (!given) return 1;
+  require<ValueError>(broadcasts_to(given->shape(), input.shape()), argument,
+                      " must broadcast to the input's shape ", input.shape(), ", got ",
+                      given->shape());
+  require_real(argument, given->dtype());
+  return *given;
+}
+
+Tensor weighted(const Tensor& losses, const OptionalTensor& weight, const Tensor& input) {
+  if (!weight) return losses;
+  require_shape("weight", *weight, input.shape());
+  return losses * *weight;
+}
+
+Tensor reduced_by_weight(const Tensor& losses, const OptionalTensor& weight, const Tensor& input,
+                         Reduction reduction) {
+  const Tensor terms = weighted(losses, weight, input);
+  if (!weight || reduction != Reduction::Mean) return reduced(terms, reduction);
+  const DType dtype = floating(terms.dtype());
+  return cast(sum(terms, {}, false, math_dtype(dtype)) / sum(*weight, {}, false, math_dtype(dtype)),
+              dtype);
+}
+
+DType floating_pair(const Tensor& input, const Tensor& target) {
+  const DType dtype = common_dtype(input, target);
+  require<TypeError>(is_floating(dtype), "input and target must have a floating-point dtype, got ",
+                     dtype);
+  return dtype;
+}
+
+void require_probabilities(const char* argument, const Tensor& values) {
+  const Tensor outside = map([](Expr x) { return ~((x >= 0) & (x <= 1)); }, values);
+  if (const auto bad = find_offender(values, outside))
+    fail<ValueError>(argument, bad->place, " must be in [0, 1], got ", bad->value);
+}
+
+/// `log_p` held above -100. Near 0 it keeps a steep but finite slope, so that a prediction which is
+/// entirely wrong still gets a gradient.
+Expr bounded_log(const Expr& p, const Expr& log_p) {
+  return select(p < 1e-12, detach(maximum(log_p, -100)) + ((p - detach(p)) * 1e12), log_p);
+}
+
 }  // namespace
+
+Tensor reduced(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::None) return losses;
+  return reduction == Reduction::Mean ? mean(losses) : sum(losses);
+}
 
 Reduction parse_reduction(std::string_view reduction) {
   return static_cast<Reduction>(choose("reduction", reduction, {"none", "mean", "sum"}));
@@ -112,15 +155,70 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const OptionalTe
               common_dtype(input, target));
 }
 
-Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction,
+                const OptionalTensor& weight) {
   const Op op{"mse_loss"};
   require_real("input and target", common_dtype(input, target));
-  return reduced(map([](Expr x, Expr y) { return (x - y) * (x - y); }, input, target), reduction);
+  return reduced_by_weight(map([](Expr x, Expr y) { return (x - y) * (x - y); }, input, target),
+                           weight, input, reduction);
 }
 
-Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction,
+               const OptionalTensor& weight) {
   const Op op{"l1_loss"};
-  return reduced(map([](Expr x, Expr y) { return abs(x - y); }, input, target), reduction);
+  return reduced_by_weight(map([](Expr x, Expr y) { return abs(x - y); }, input, target), weight,
+                           input, reduction);
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduction, double beta) {
+  const Op op{"smooth_l1_loss"};
+  require<ValueError>(beta >= 0, "beta must be at least 0, got ", beta);
+  const auto formula = [](Expr x, Expr y, Expr width) {
+    const Expr error = x - y;
+    return select(abs(error) < width, 0.5 * error * error / width, abs(error) - (0.5 * width));
+  };
+  return reduced(map(floating_pair(input, target), formula, input, target, beta), reduction);
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction, double delta,
+                  const OptionalTensor& weight) {
+  const Op op{"huber_loss"};
+  require<ValueError>(delta > 0, "delta must be positive, got ", delta);
+  const auto formula = [](Expr x, Expr y, Expr width) {
+    const Expr error = x - y;
+    return select(abs(error) < width, 0.5 * error * error, width * (abs(error) - (0.5 * width)));
+  };
+  const Tensor losses = map(floating_pair(input, target), formula, input, target, delta);
+  return reduced(weighted(losses, weight, input), reduction);
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, Reduction reduction, bool log_target,
+              bool per_sample) {
+  const Op op{"kl_div"};
+  require_floating("input", input);
+  require_floating("target", target);
+  const auto from_logs = [](Expr log_q, Expr log_p) { return exp(log_p) * (log_p - log_q); };
+  const auto from_plain = [](Expr log_q, Expr p) {
+    return select(p == 0, 0, p * log(p)) - (p * log_q);
+  };
+  const Tensor loss = reduced(
+      log_target ? map(from_logs, input, target) : map(from_plain, input, target), reduction);
+  return per_sample && input.rank() > 0 ? loss / input.size(0) : loss;
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const OptionalTensor& weight,
+                            Reduction reduction) {
+  const Op op{"binary_cross_entropy"};
+  require_floating("input", input);
+  require_shape("target", target, input.shape());
+  require_like_input("target", target, input);
+  const Operand factor = broadcast_factor("weight", weight, input);
+  require_probabilities("input", input);
+  require_probabilities("target", target);
+  const auto formula = [](Expr p, Expr y, Expr w) {
+    return w * (((y - 1) * bounded_log(1 - p, log1p(-p))) - (y * bounded_log(p, log(p))));
+  };
+  return reduced(map(input.dtype(), formula, input, target, factor), reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
@@ -129,19 +227,12 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const Op op{"binary_cross_entropy_with_logits"};
   require_floating("input", input);
   require_shape("target", target, input.shape());
-  const auto factor = [&](const char* argument, const OptionalTensor& given) -> Operand {
-    if (!given) return 1;
-    require<ValueError>(broadcasts_to(given->shape(), input.shape()), argument,
-                        " must broadcast to the input's shape ", input.shape(), ", got ",
-                        given->shape());
-    return *given;
-  };
   const auto formula = [](Expr x, Expr y, Expr w, Expr positive) {
     return w * (((1 - y) * x) + ((1 + ((positive - 1) * y)) * log_one_plus_exp(-x)));
   };
-  return reduced(
-      map(formula, input, target, factor("weight", weight), factor("pos_weight", pos_weight)),
-      reduction);
+  return reduced(map(formula, input, target, broadcast_factor("weight", weight, input),
+                     broadcast_factor("pos_weight", pos_weight, input)),
+                 reduction);
 }
 
 }  // namespace surefoot

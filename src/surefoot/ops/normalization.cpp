@@ -1,5 +1,8 @@
 #include "surefoot/ops/normalization.h"
 
+#include <cfloat>
+#include <cmath>
+
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/tensor/assign.h"
@@ -50,7 +53,7 @@ Tensor scale_and_shift(const Tensor& input, const Tensor& mean, const Tensor& sc
       input, mean, scale, weight, or_else(bias, 0));
 }
 
-Gradients normalize_backward(const Backward& context, DimSet dims, double eps) {
+Gradients standardize_backward(const Backward& context, DimSet dims, double eps) {
   const Tensor& grad = context.grad();
   const Tensor input = context.saved(0);
   const Tensor weight = context.saved(1);
@@ -97,8 +100,8 @@ Gradients normalize_backward(const Backward& context, DimSet dims, double eps) {
 
 /// `(input - mean) / sqrt(variance + eps) * weight + bias`, where the moments are those of `input`.
 /// It saves nothing of the input's size but the input.
-Tensor normalize(const Tensor& input, DimSet dims, const Moments& moments, const Tensor& weight,
-                 const Tensor& bias, double eps) {
+Tensor standardize(const Tensor& input, DimSet dims, const Moments& moments, const Tensor& weight,
+                   const Tensor& bias, double eps) {
   const Tensor scale = inverse_deviation(moments.variance, eps);
   const Tensor result = [&] {
     const NoGrad no_grad;
@@ -106,7 +109,7 @@ Tensor normalize(const Tensor& input, DimSet dims, const Moments& moments, const
   }();
   return record(
       result, {input, weight, bias}, {input, weight, moments.mean, scale},
-      [dims, eps](const Backward& context) { return normalize_backward(context, dims, eps); });
+      [dims, eps](const Backward& context) { return standardize_backward(context, dims, eps); });
 }
 
 /// Checks an optional tensor of parameters or statistics, and returns it with the shape `viewed`.
@@ -119,67 +122,129 @@ Tensor parameter(const char* argument, const OptionalTensor& given, const Tensor
   return shape == viewed ? *given : reshaped(*given, viewed);
 }
 
-}  // namespace
-
-Tensor batch_norm(const Tensor& input, const OptionalTensor& running_mean,
-                  const OptionalTensor& running_var, const OptionalTensor& weight,
-                  const OptionalTensor& bias, bool training, double momentum, double eps) {
-  const Op op{"batch_norm"};
+/// Batch and instance normalisation, which differ in `first`, the first dimension they pool.
+/// `flag` is the name that the caller has for `measure`.
+Tensor channel_norm(int first, const char* flag, const Tensor& input,
+                    const OptionalTensor& running_mean, const OptionalTensor& running_var,
+                    const OptionalTensor& weight, const OptionalTensor& bias, bool measure,
+                    double momentum, double eps) {
   require_rank("input", input, 2, Shape::kMaxRank);
   require_floating("input", input);
   require<ValueError>(eps >= 0, "eps must be at least 0, got ", eps);
   require<ValueError>(running_mean.has_value() == running_var.has_value(),
                       "running_mean and running_var must be given together");
-  require<ValueError>(training || running_mean,
-                      "running_mean and running_var must be given unless training");
-  const DimSet dims = DimSet::all(input.rank()).without(DimSet::only(1));
+  require<ValueError>(measure || running_mean, "running_mean and running_var must be given unless ",
+                      flag);
+  const DimSet others = DimSet::all(input.rank()).without(DimSet::only(1));
   const auto per_channel = [&](const char* argument, const OptionalTensor& given) {
-    return parameter(argument, given, input, {input.size(1)}, dims.reduced(input.shape(), true));
+    return parameter(argument, given, input, {input.size(1)}, others.reduced(input.shape(), true));
   };
   const Tensor gain = per_channel("weight", weight);
   const Tensor shift = per_channel("bias", bias);
   const Tensor mean = per_channel("running_mean", running_mean);
   const Tensor variance = per_channel("running_var", running_var);
   // The copy lets a training step move the statistics before this result's backward pass.
-  if (!training)
+  if (!measure)
     return scale_and_shift(input, copy(mean), inverse_deviation(copy(variance), eps), gain, shift,
-                           dims);
+                           others);
 
+  const DimSet dims = others.without(DimSet::all(first));
   const int64_t count = dims.count(input.shape());
-  require<ValueError>(count != 1,
-                      "input must have more than 1 value per channel when training, got shape ",
-                      input.shape());
+  require<ValueError>(count != 1, "input must have more than 1 value per channel when ", flag,
+                      ", got shape ", input.shape());
   require<ValueError>(!mean.defined() || (is_writable(mean) && is_writable(variance)),
-                      "running_mean and running_var must be writable when training");
+                      "running_mean and running_var must be writable when ", flag);
+  require<ValueError>(!mean.defined() || std::isfinite(momentum), "momentum must be finite, got ",
+                      momentum);
   const Moments moments(input.detach(), dims);
-  Tensor result = normalize(input, dims, moments, gain, shift, eps);
-  if (mean.defined() && count > 0) {
+  Tensor result = standardize(input, dims, moments, gain, shift, eps);
+  if (mean.defined() && input.numel() > 0) {
     const NoGrad no_grad;
     const auto formula = [](Expr old, Expr keep, Expr fresh, Expr take) {
       return (old * keep) + (fresh * take);
     };
+    const double take = momentum / static_cast<double>(moments.mean.size(0));
     const double unbiased = static_cast<double>(count) / static_cast<double>(count - 1);
-    assign(mean, map(formula, mean, 1 - momentum, moments.mean, momentum));
-    assign(variance, map(formula, variance, 1 - momentum, moments.variance, momentum * unbiased));
+    assign(mean, map(formula, mean, 1 - momentum, sum_to(moments.mean, mean.shape()), take));
+    assign(variance, map(formula, variance, 1 - momentum, sum_to(moments.variance, mean.shape()),
+                         take * unbiased));
   }
   return result;
+}
+
+DimSet trailing_dims(const Tensor& input, const Ints& normalized_shape) {
+  const int lead = input.rank() - normalized_shape.size();
+  require<ValueError>(!normalized_shape.empty() && lead >= 0 &&
+                          input.shape().slice(lead, input.rank()).sizes() == normalized_shape,
+                      "normalized_shape must be the last dimensions of the input's shape ",
+                      input.shape(), ", got ", normalized_shape);
+  return DimSet::range(lead, input.rank());
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& input, const OptionalTensor& running_mean,
+                  const OptionalTensor& running_var, const OptionalTensor& weight,
+                  const OptionalTensor& bias, bool training, double momentum, double eps) {
+  const Op op{"batch_norm"};
+  return channel_norm(0, "training", input, running_mean, running_var, weight, bias, training,
+                      momentum, eps);
+}
+
+Tensor instance_norm(const Tensor& input, const OptionalTensor& running_mean,
+                     const OptionalTensor& running_var, const OptionalTensor& weight,
+                     const OptionalTensor& bias, bool use_input_stats, double momentum,
+                     double eps) {
+  const Op op{"instance_norm"};
+  return channel_norm(2, "use_input_stats is set", input, running_mean, running_var, weight, bias,
+                      use_input_stats, momentum, eps);
 }
 
 Tensor layer_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,
                   const OptionalTensor& bias, double eps) {
   const Op op{"layer_norm"};
   require_floating("input", input);
-  require<ValueError>(eps >= 0, "eps must be at least 0, got ", eps);
-  const int lead = input.rank() - normalized_shape.size();
-  require<ValueError>(!normalized_shape.empty() && lead >= 0 &&
-                          input.shape().slice(lead, input.rank()).sizes() == normalized_shape,
-                      "normalized_shape must be the last dimensions of the input's shape ",
-                      input.shape(), ", got ", normalized_shape);
+  const DimSet dims = trailing_dims(input, normalized_shape);
   const Shape shape(normalized_shape);
   const Tensor gain = parameter("weight", weight, input, shape, shape);
   const Tensor shift = parameter("bias", bias, input, shape, shape);
-  const DimSet dims = DimSet::range(lead, input.rank());
-  return normalize(input, dims, Moments(input.detach(), dims), gain, shift, eps);
+  return standardize(input, dims, Moments(input.detach(), dims), gain, shift, eps);
+}
+
+Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor& weight,
+                  const OptionalTensor& bias, double eps) {
+  const Op op{"group_norm"};
+  require_rank("input", input, 2, Shape::kMaxRank);
+  require_floating("input", input);
+  const int64_t channels = input.size(1);
+  require<ValueError>(num_groups >= 1 && channels % num_groups == 0,
+                      "num_groups must be a positive divisor of the ", channels,
+                      " channels of input, got ", num_groups);
+  const Shape column{num_groups, channels / num_groups, 1};
+  const Tensor gain = parameter("weight", weight, input, {channels}, column);
+  const Tensor shift = parameter("bias", bias, input, {channels}, column);
+  const Tensor groups = reshaped(
+      input, {input.size(0), column[0], column[1], input.shape().slice(2, input.rank()).numel()});
+  const DimSet dims = DimSet::range(2, 4);
+  return reshaped(standardize(groups, dims, Moments(groups.detach(), dims), gain, shift, eps),
+                  input.shape());
+}
+
+Tensor rms_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,
+                std::optional<double> eps) {
+  const Op op{"rms_norm"};
+  require_floating("input", input);
+  const DimSet dims = trailing_dims(input, normalized_shape);
+  const Shape shape(normalized_shape);
+  const Tensor gain = parameter("weight", weight, input, shape, shape);
+  const DType dtype = math_dtype(input.dtype());
+  const Tensor squares = map(dtype, [](Expr x) { return x * x; }, input);
+  const Tensor scale =
+      inverse_deviation(reduce(squares, Combine::Add, dims, true) / shape.numel(),
+                        eps.value_or(dtype == DType::Float64 ? DBL_EPSILON : FLT_EPSILON));
+  return map(
+      input.dtype(), [](Expr x, Expr s, Expr w) { return x * s * w; }, input, scale,
+      or_else(gain, 1));
 }
 
 }  // namespace surefoot

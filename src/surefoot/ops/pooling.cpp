@@ -20,6 +20,8 @@ const char* name_for(int rank, std::array<const char*, 3> names) {
 
 Window pooling_window(const WindowArguments& arguments, const Tensor& input, bool ceil_mode) {
   const Shape spatial = spatial_shape(input, arguments.rank());
+  require<ValueError>(input.size(-arguments.rank() - 1) > 0,
+                      "input must have at least one channel, got shape ", input.shape());
   for (int dim = 0; dim < arguments.rank(); ++dim) {
     require<ValueError>(2 * arguments.padding[dim] <= arguments.kernel[dim],
                         "padding must be at most half of kernel_size ", arguments.kernel, ", got ",
@@ -68,11 +70,34 @@ Tensor place(const Tensor& values, const Tensor& indices, Combine combine, const
                   shape);
 }
 
-/// The definition of max pooling, for any dtype and device.
+/// The largest element of each window, for any dtype and device. `taps` leads from (batch and
+/// channels, kernel..., output...) to the spatial dimensions.
+ValuesAndIndices window_maxima(const Tensor& input, const Mapping& taps, const Shape& shape) {
+  const auto rank = static_cast<int>(taps.map.indices.size());
+  const int lead = input.rank() - rank;
+  std::vector<Index> indices = coordinates(lead);
+  indices.insert(indices.end(), taps.map.indices.begin(), taps.map.indices.end());
+  const Shape spatial = input.shape().slice(lead, input.rank());
+  const Tensor plane = reshaped(positions_along(spatial.numel(), 0, 1, input.device()), spatial);
+
+  const DimSet dims = DimSet::range(lead, lead + rank);
+  const Tensor windows = reindex(input, {{taps.map.domain, indices}, taps.extras},
+                                 identity_of(Combine::Maximum, input.dtype()));
+  const Tensor largest = reduce(windows, Combine::Maximum, dims, true);
+  // The least key is the last NaN, or else the first maximum.
+  const auto key = [](Expr x, Expr top, Expr at) {
+    return select(is_nan(x), ~at, select((x == top) & (at >= 0), at, INT64_MAX));
+  };
+  const Tensor keys =
+      map(DType::Int64, key, exact(windows), exact(largest), reindex(plane, taps, -1));
+  return {Tensor(cast(reshaped(largest, shape), input.dtype()).view()),
+          map([](Expr k) { return select(k < 0, ~k, k); }, reduce(keys, Combine::Minimum, dims))};
+}
+
 ValuesAndIndices composed_max_pool(const Tensor& input, const Window& window, int rank,
                                    const Shape& shape) {
   const int lead = input.rank() - rank;
-  Ints sizes(input.shape().begin(), input.shape().begin() + lead);
+  Ints sizes = input.shape().slice(0, lead).sizes();
   std::vector<Index> taps;
   for (int dim = 0; dim < rank; ++dim) {
     const WindowAxis& axis = axis_of(window, dim, rank);
@@ -80,24 +105,7 @@ ValuesAndIndices composed_max_pool(const Tensor& input, const Window& window, in
     taps.push_back((coordinate(lead + rank + dim) * axis.stride) - axis.padding +
                    (coordinate(lead + dim) * axis.dilation));
   }
-  const Shape domain = concat(sizes, output_shape(window, rank));
-  std::vector<Index> indices = coordinates(lead);
-  indices.insert(indices.end(), taps.begin(), taps.end());
-  const Shape spatial = input.shape().slice(lead, input.rank());
-  const Tensor plane = reshaped(positions_along(spatial.numel(), 0, 1, input.device()), spatial);
-
-  const DimSet dims = DimSet::range(lead, lead + rank);
-  const Tensor windows =
-      reindex(input, {{domain, indices}}, identity_of(Combine::Maximum, input.dtype()));
-  const Tensor largest = reduce(windows, Combine::Maximum, dims, true);
-  // The least key is the last NaN, or else the first maximum.
-  const auto key = [](Expr x, Expr top, Expr at) {
-    return select(is_nan(x), ~at, select((x == top) & (at >= 0), at, INT64_MAX));
-  };
-  const Tensor keys =
-      map(DType::Int64, key, exact(windows), exact(largest), reindex(plane, {{domain, taps}}, -1));
-  return {Tensor(cast(reshaped(largest, shape), input.dtype()).view()),
-          map([](Expr k) { return select(k < 0, ~k, k); }, reduce(keys, Combine::Minimum, dims))};
+  return window_maxima(input, {{concat(sizes, output_shape(window, rank)), taps}}, shape);
 }
 
 ValuesAndIndices tuned_max_pool(const Tensor& input, const Window& window, int rank,
@@ -116,6 +124,42 @@ ValuesAndIndices tuned_max_pool(const Tensor& input, const Window& window, int r
   return {Tensor(View(results[0], input.dtype(), shape)),
           with_indices ? Tensor(View(results[1], DType::Int64, shape)) : Tensor()};
 }
+
+/// Sends the gradient of each maximum to the element that it came from.
+ValuesAndIndices record_maxima(const ValuesAndIndices& maxima, const Tensor& input, int rank,
+                               bool return_indices) {
+  record(maxima.values, {input}, {maxima.indices},
+         [rank, whole = input.shape()](const Backward& context) {
+           return Gradients{place(context.grad(), context.saved(0), Combine::Add, whole, rank)};
+         });
+  return {maxima.values, return_indices ? maxima.indices : Tensor()};
+}
+
+Ints adaptive_sizes(const Shape& spatial, OptionalSizes output_size) {
+  const int rank = spatial.rank();
+  if (output_size.size() == 1) output_size.resize(rank, std::optional(output_size[0]));
+  Ints given;
+  for (int dim = 0; dim < output_size.size(); ++dim)
+    given.push_back(output_size[dim].value_or(spatial[std::min(dim, rank - 1)]));
+  return per_dimension("output_size", given, rank, 0);
+}
+
+/// The `outputs` windows that cover spatial dimension `dim`.
+struct AdaptiveWindows {
+  AdaptiveWindows(const Shape& spatial, int dim, int64_t outputs, Device device) {
+    const int64_t in = spatial[dim];
+    const int64_t out = std::max<int64_t>(outputs, 1);
+    checked_add(checked_mul(in, out), out);
+    const Tensor o = positions_along(outputs, dim, spatial.rank(), device);
+    first = floor_divide(o * in, out);
+    count = floor_divide((o + 1) * in + (out - 1), out) - first;
+    widest = (in / out) + (in % out == 0 ? 0 : 2);
+  }
+
+  Tensor first;
+  Tensor count;
+  int64_t widest;  ///< a bound on `count`
+};
 
 }  // namespace
 
@@ -160,13 +204,10 @@ ValuesAndIndices max_pool(int rank, const Tensor& input, const Ints& kernel_size
       concat(input.shape().slice(0, input.rank() - rank), output_shape(window, rank));
   const bool tuned = shape.numel() > 0 && !input.device().is_meta() &&
                      backend(input.device()).has_max_pool(input.dtype());
-  const auto [values, indices] = tuned ? tuned_max_pool(input.detach(), window, rank, shape,
-                                                        return_indices || needs_history({input}))
-                                       : composed_max_pool(input.detach(), window, rank, shape);
-  record(values, {input}, {indices}, [rank, whole = input.shape()](const Backward& context) {
-    return Gradients{place(context.grad(), context.saved(0), Combine::Add, whole, rank)};
-  });
-  return {values, return_indices ? indices : Tensor()};
+  const bool with_indices = return_indices || needs_history({input});
+  return record_maxima(tuned ? tuned_max_pool(input.detach(), window, rank, shape, with_indices)
+                             : composed_max_pool(input.detach(), window, rank, shape),
+                       input, rank, return_indices);
 }
 
 Tensor max_unpool(int rank, const Tensor& input, const Tensor& indices, const Ints& kernel_size,
@@ -203,10 +244,7 @@ Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& out
       name_for(rank, {"adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d"})};
   const Shape spatial = spatial_shape(input, rank);
   require_floating("input", input);
-  Ints given;
-  for (int dim = 0; dim < output_size.size(); ++dim)
-    given.push_back(output_size[dim].value_or(spatial[std::min(dim, rank - 1)]));
-  const Ints sizes = per_dimension("output_size", given, rank, 0);
+  const Ints sizes = adaptive_sizes(spatial, output_size);
   const int lead = input.rank() - rank;
   if (sizes == Ints(rank, 1)) {
     const Tensor total = reduce(input, Combine::Add, DimSet::range(lead, input.rank()), true);
@@ -215,13 +253,7 @@ Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& out
 
   Tensor means = input;
   for (int dim = 0; dim < rank; ++dim) {
-    const int64_t in = spatial[dim];
-    const int64_t out = std::max<int64_t>(sizes[dim], 1);
-    checked_mul(in, out + 1);
-    const Tensor o = positions_along(sizes[dim], dim, rank, input.device());
-    const Tensor first = floor_divide(o * in, out);
-    const Tensor count = floor_divide((o + 1) * in + (out - 1), out) - first;
-    const int64_t widest = (in / out) + (in % out == 0 ? 0 : 2);
+    const auto [first, count, widest] = AdaptiveWindows(spatial, dim, sizes[dim], input.device());
     Mapping taps = taps_along(means.shape(), rank, dim, widest, sizes[dim],
                               Index::extra(0) + coordinate(lead));
     taps.map.condition = coordinate(lead) < Index::extra(1);
@@ -229,6 +261,33 @@ Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& out
     means = reduce(reindex(means, taps), Combine::Add, DimSet::only(lead)) / count;
   }
   return cast(means, input.dtype());
+}
+
+ValuesAndIndices adaptive_max_pool(int rank, const Tensor& input, const OptionalSizes& output_size,
+                                   bool return_indices) {
+  const Op op{
+      name_for(rank, {"adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d"})};
+  const Shape spatial = spatial_shape(input, rank);
+  require_floating("input", input);
+  const Ints sizes = adaptive_sizes(spatial, output_size);
+  const int lead = input.rank() - rank;
+  Mapping taps;
+  Ints kernel;
+  bool even = input.numel() > 0;
+  for (int dim = 0; dim < rank; ++dim) {
+    const auto [first, count, widest] = AdaptiveWindows(spatial, dim, sizes[dim], input.device());
+    // A narrow window reads its last element more than once, which does not change its maximum.
+    taps.map.indices.push_back(Index::extra(2 * dim) +
+                               minimum(coordinate(lead + dim), Index::extra((2 * dim) + 1) - 1));
+    taps.extras.insert(taps.extras.end(), {first, count});
+    kernel.push_back(widest);
+    even = even && sizes[dim] > 0 && spatial[dim] % sizes[dim] == 0 && widest <= INT32_MAX;
+  }
+  if (even) return max_pool(rank, input, kernel, {}, {0}, {1}, false, return_indices);
+  const Shape planes = input.shape().slice(0, lead);
+  taps.map.domain = concat(concat(planes, kernel), sizes);
+  return record_maxima(window_maxima(input.detach(), taps, concat(planes, sizes)), input, rank,
+                       return_indices);
 }
 
 }  // namespace surefoot

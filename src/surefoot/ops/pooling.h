@@ -24,5 +24,7 @@ Tensor max_unpool(int rank, const Tensor& input, const Tensor& indices, const In
 /// An output size that is left out stays the input's.
 using OptionalSizes = SmallVector<std::optional<int64_t>, 3>;
 Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& output_size);
+ValuesAndIndices adaptive_max_pool(int rank, const Tensor& input, const OptionalSizes& output_size,
+                                   bool return_indices = false);
 
 }  // namespace surefoot

@@ -48,4 +48,11 @@ Shape output_shape(const Window& window, int rank);
 Mapping taps_along(const Shape& shape, int spatial_rank, int dim, int64_t taps, int64_t outputs,
                    const Index& index);
 
+/// Keys's kernel with parameter `a`, at a distance `x` that is not negative.
+inline ir::Expr cubic(const ir::Expr& x, double a) {
+  const ir::Expr near = ((((a + 2) * x) - (a + 3)) * x * x) + 1;
+  const ir::Expr far = a * (((((x - 5) * x) + 8) * x) - 4);
+  return select(x < 1, near, select(x < 2, far, 0));
+}
+
 }  // namespace surefoot

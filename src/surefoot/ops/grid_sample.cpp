@@ -1,0 +1,146 @@
+#include "surefoot/ops/grid_sample.h"
+
+#include "surefoot/ops/binary.h"
+#include "surefoot/ops/creation.h"
+#include "surefoot/ops/shape.h"
+#include "surefoot/ops/window.h"
+#include "surefoot/tensor/map.h"
+#include "surefoot/tensor/strided.h"
+
+namespace surefoot {
+namespace {
+
+enum class Filter : uint8_t { Bilinear, Nearest, Bicubic };
+enum class Border : uint8_t { Zeros, Clamp, Reflect };
+
+/// One spatial dimension of the input. A position along it is measured in elements.
+struct Axis {
+  double size;
+  bool align_corners;
+
+  /// The position that coordinate -1 has, and the distance from there to coordinate 1.
+  double low() const { return align_corners ? 0 : -0.5; }
+  double span() const { return align_corners ? size - 1 : size; }
+
+  Tensor position(const Tensor& coordinates) const {
+    return map(
+        math_dtype(coordinates.dtype()),
+        [](Expr x, Expr half, Expr first) { return ((x + 1) * half) + first; }, coordinates,
+        span() / 2, low());
+  }
+
+  /// With `Zeros`, what is far outside stops just beyond the reach of any filter, and so is finite.
+  Tensor bounded(Tensor positions, Border border) const {
+    if (border == Border::Reflect && span() > 0) {
+      const auto reflect = [](Expr x, Expr first, Expr width) {
+        const Expr phase = abs(x - first) % (2 * width);
+        return select(phase <= width, phase, (2 * width) - phase) + first;
+      };
+      positions = map(reflect, positions, low(), span());
+    }
+    const double margin = border == Border::Zeros ? 3 : 0;
+    const auto limit = [](Expr x, Expr first, Expr last) {
+      return select(x <= first, first, select(x >= last, last, x));
+    };
+    return map(limit, positions, -margin, size - 1 + margin);
+  }
+};
+
+/// For each tap and point: the element to read, as a float, and its weight.
+struct Taps {
+  Tensor sources;
+  Tensor weights;
+};
+
+/// `numbers` counts the taps along a dimension of their own.
+Taps taps_at(const Tensor& positions, const Tensor& numbers, const Axis& axis, Filter filter,
+             Border border) {
+  if (filter == Filter::Bicubic) {
+    const Tensor centres =
+        border == Border::Reflect ? positions : axis.bounded(positions, Border::Zeros);
+    const Tensor sources =
+        map([](Expr x, Expr k) { return floor(x) + k - 1; }, centres.detach(), numbers);
+    const auto weight = [](Expr at, Expr x) {
+      return select(is_nan(at - x), at - x, cubic(abs(at - x), -0.75));
+    };
+    return {axis.bounded(sources, border), map(weight, sources, centres)};
+  }
+  const Tensor centres = axis.bounded(positions, border);
+  if (filter == Filter::Nearest) {
+    return {map([](Expr x) { return round(x); }, centres.detach()),
+            map([](Expr x) { return select(is_nan(x), x, 1); }, centres)};
+  }
+  const auto weight = [](Expr x, Expr k) {
+    const Expr fraction = x - floor(x);
+    return select(k == 0, 1 - fraction, fraction);
+  };
+  return {map([](Expr x, Expr k) { return floor(x) + k; }, centres.detach(), numbers),
+          map(weight, centres, numbers)};
+}
+
+}  // namespace
+
+Tensor affine_grid(const Tensor& theta, const Ints& size, bool align_corners) {
+  const Op op{"affine_grid"};
+  require_floating("theta", theta);
+  require<ValueError>(size.size() == 4 || size.size() == 5, "size must hold 4 or 5 integers, got ",
+                      size);
+  require<ValueError>(std::ranges::min(size) >= 1,
+                      "size must be at least 1 in each dimension, got ", size);
+  const int rank = size.size() - 2;
+  require_shape("theta", theta, {size[0], rank, rank + 1});
+  const Shape column = concat(concat({size[0]}, Ints(rank, 1)), {rank});
+  Tensor grid = reshaped(select(theta, 2, rank), column);
+  for (int dim = 0; dim < rank; ++dim) {
+    const auto count = static_cast<double>(size[2 + dim]);
+    const auto formula = [](Expr total, Expr slope, Expr i, Expr n, Expr span) {
+      return total + (slope * (((2 * i) + 1 - n) / span));
+    };
+    grid = map(math_dtype(theta.dtype()), formula, grid,
+               reshaped(select(theta, 2, rank - 1 - dim), column),
+               positions_along(size[2 + dim], dim, rank + 1, theta.device()), count,
+               align_corners ? std::max(count - 1, 1.0) : count);
+  }
+  return cast(grid, theta.dtype());
+}
+
+Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mode,
+                   std::string_view padding_mode, bool align_corners) {
+  const Op op{"grid_sample"};
+  const auto filter = static_cast<Filter>(choose("mode", mode, {"bilinear", "nearest", "bicubic"}));
+  const auto border =
+      static_cast<Border>(choose("padding_mode", padding_mode, {"zeros", "border", "reflection"}));
+  require_rank("input", input, 4, filter == Filter::Bicubic ? 4 : 5);
+  require_floating("input", input);
+  const int rank = input.rank() - 2;
+  const Shape spatial = spatial_shape(input, rank);
+  require_rank("grid", grid, input.rank());
+  require_like_input("grid", grid, input);
+  require<ValueError>(grid.size(0) == input.size(0) && grid.size(-1) == rank, "grid must have ",
+                      input.size(0), " samples of points with ", rank,
+                      " coordinates to match input of shape ", input.shape(), ", got shape ",
+                      grid.shape());
+
+  // The domain is (batch, channels, a tap for each dimension..., point).
+  const Shape points = grid.shape().slice(1, rank + 1);
+  const Shape lead = input.shape().slice(0, 2);
+  const int64_t count = filter == Filter::Bicubic ? 4 : (filter == Filter::Bilinear ? 2 : 1);
+  Mapping mapping{{concat(concat(lead, Ints(rank, count)), {points.numel()}), coordinates(2)}};
+  const Shape row = concat(concat({lead[0]}, Ints(rank + 1, 1)), {points.numel()});
+  Tensor weights;
+  for (int dim = 0; dim < rank; ++dim) {
+    const Axis axis{static_cast<double>(spatial[dim]), align_corners};
+    const Taps taps =
+        taps_at(axis.position(reshaped(select(grid, -1, rank - 1 - dim), row)),
+                positions_along(count, dim, rank + 1, input.device()), axis, filter, border);
+    mapping.map.indices.push_back(Index::extra(dim));
+    mapping.extras.push_back(
+        cast(map([](Expr at) { return select(is_nan(at), -1, at); }, taps.sources), DType::Int64));
+    weights = dim == 0 ? taps.weights : weights * taps.weights;
+  }
+  const Tensor sums =
+      reduce(reindex(input, mapping) * weights, Combine::Add, DimSet::range(2, 2 + rank));
+  return reshaped(cast(sums, input.dtype()), concat(lead, points));
+}
+
+}  // namespace surefoot
