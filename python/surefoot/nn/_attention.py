@@ -78,7 +78,9 @@ def multi_head_attention_forward(
     """
     _checks.instance(_CALL, "query", query, Tensor)
     if not query.is_floating_point():
-        raise errors.TypeError(f"{_CALL}: query must have a floating-point dtype, got {query.dtype}")
+        raise errors.TypeError(
+            f"{_CALL}: query must have a floating-point dtype, got {query.dtype}"
+        )
     width = _checks.integer(_CALL, "embed_dim_to_check", embed_dim_to_check, 1)
     heads = _checks.integer(_CALL, "num_heads", num_heads, 1)
     _require(width % heads == 0, f"num_heads must divide the {width} features, got {heads}")
