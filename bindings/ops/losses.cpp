@@ -176,11 +176,13 @@ void declare_margins() {
       "is. With `swap`, it must be that far from `positive` too.");
 }
 
-const Declarations declarations([] {
+void declare_all() {
   declare_likelihoods();
   declare_differences();
   declare_margins();
-});
+}
+
+const Declarations declarations(declare_all);
 
 }  // namespace
 }  // namespace surefoot::python

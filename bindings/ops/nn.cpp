@@ -150,7 +150,7 @@ void declare_similarities() {
           pairwise_distance, "The `p`-norm of `x1 - x2 + eps` along the last dimension.");
 }
 
-const Declarations declarations([] {
+void declare_all() {
   declare_windowed<1>();
   declare_windowed<2>();
   declare_windowed<3>();
@@ -209,7 +209,9 @@ const Declarations declarations([] {
       },
       "The 'sum', 'mean' or 'max' of the rows of `weight` that each bag names. The bags are the "
       "rows of `input`, or its runs that begin at `offsets`.");
-});
+}
+
+const Declarations declarations(declare_all);
 
 }  // namespace
 }  // namespace surefoot::python
