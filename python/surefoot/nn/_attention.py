@@ -43,6 +43,7 @@ def _additive(mask: Tensor, query: Tensor) -> Tensor:
     return functions.zeros_like(mask, dtype=query.dtype).masked_fill(mask, -math.inf)
 
 
+@_checks.speaking_as(_CALL)
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,
