@@ -64,7 +64,7 @@ class Target:
     def in_place(self) -> bool:
         return (
             self.form == "set"
-            or self.name == "__setitem__"
+            or self.name in known.IN_PLACE
             or bool(re.fullmatch(r"[^_].*_|__i(?!n|ter)\w+__", self.name))
         )
 

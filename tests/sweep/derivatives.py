@@ -95,11 +95,14 @@ def _as_function(trials: Trials, call: Call, names: list[str]) -> Function:
                 call[name],
                 lambda s: next(remaining).clone() if s.inexact else t(*s),
             )
+        first = target.parameters[0].name
+        if target.name in known.DOMAIN:
+            values[first] = known.DOMAIN[target.name](values[first])
         result = seeded(target, values)
         if target.name in known.DIFFERENTIABLE_PART:
             result = known.DIFFERENTIABLE_PART[target.name](*result)
         if result is None and target.in_place:
-            result = values[target.parameters[0].name]
+            result = values[first]
         return [x for x in tensors_in(result) if x.dtype in _DOUBLE and not x.is_meta]
 
     return function

@@ -9,7 +9,7 @@ NOT_CALLED_BY_USERS = {
 }
 
 # Callables with no valid call: they need a GPU, or exist only to explain themselves.
-ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.__delitem__"}
+ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.pin_memory", "Tensor.record_stream", "Tensor.__delitem__"}
 
 # The op that an operator's errors name, where that is not the operator's own name.
 OPERATORS = {
@@ -30,11 +30,15 @@ OPERATORS = {
     "__reduce__": "pickle",
 }
 
+# Ops that write to their first argument though their name does not say so.
+IN_PLACE = {"__setitem__", "slice_update"}
+
 # Arguments that an out-of-place op updates by design.
 UPDATED = {
     "batch_norm": {"running_mean", "running_var"},
     "instance_norm": {"running_mean", "running_var"},
     "embedding": {"weight"},  # under max_norm
+    "embedding_bag": {"weight"},
     "grad": {"grad"},  # by the next backward pass
 }
 
@@ -59,6 +63,9 @@ CUT_HISTORY = {
 }
 BEND_GRADIENT = {"padding_idx", "max_norm", "scale_grad_by_freq", "hard", "requires_grad"}
 BEND_GRADIENT |= {"atol", "rtol", "rcond"}  # which drop singular values that are not zero
+
+# Ops whose gradient, as in PyTorch, holds only for a first argument of a certain form.
+DOMAIN = {"ctc_loss": lambda log_probs: log_probs.log_softmax(-1)}
 
 # What has a derivative, where some of the result has none: the phase of a vector is arbitrary.
 DIFFERENTIABLE_PART = {
@@ -87,6 +94,31 @@ CALLS = {
         (_floats(2, 3), [[0, 1], _floats(3, 4), [1, 2], [2, 0]]),
         ("...ii", [_floats(2, 3, 3)]),
         ("bi,bj,ij->b", [_floats(2, 3), _floats(2, 4), _floats(3, 4)]),
+    ],
+    "slice": [(_floats(4, 5), [(1, None, 2), (0, -1, 1)])],
+    "slice_update": [(_floats(4, 5), _floats(2, 4), [(1, None, 2), (0, -1, 1)])],
+    "nms": [(T((5, 4), fill="sorted"), _floats(5), 0.5)],
+    "fold": [(_floats(2, 8, 6), (3, 4), (2, 2))],
+    "affine_grid": [(_floats(2, 2, 3), (2, 1, 3, 4)), (_floats(2, 3, 4), (2, 1, 3, 4, 2))],
+    "grid_sample": [
+        (_floats(2, 3, 4, 5), _floats(2, 3, 2, 2)),
+        (_floats(1, 2, 3, 4, 5), _floats(1, 2, 3, 2, 3)),
+    ],
+    "ctc_loss": [
+        (_floats(6, 2, 3), T((2, 2), "int64", 1), *lengths)
+        for lengths in [((6, 5), (2, 1)), (T((2,), "int64", 5), T((2,), "int64", 2))]
+    ],
+    "embedding_bag": [(_unique(2, 2), _floats(5, 3)), (_unique(4), _floats(5, 3), _unique(2))],
+    "multi_head_attention_forward": [
+        (
+            *(_floats(3, 2, 4), _floats(5, 2, 4), T((5, 2, 4)), 4, 2),
+            *(_floats(12, 4), _floats(12), bias, bias, False, 0.0, _floats(4, 4), _floats(4)),
+            *masks,
+        )
+        for bias, masks in [
+            (None, (True, T((2, 5), "bool"), True, _floats(3, 5))),
+            (_floats(1, 1, 4), ()),
+        ]
     ],
     "backward": [(T((), grad="result"),)],
     "retain_grad": [(T((2, 3), grad="result"),)],

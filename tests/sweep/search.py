@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import known
 from catalog import Call, Parameter
 from trial import REFUSED, STOPPED, Trials, tensors_in
-from values import Code, T, specs_in
+from values import LARGE, Code, T, specs_in
 
 ATTEMPTS = 4000
 BASES = 3  # calls with only the required arguments, which differ in rank or dtype
@@ -105,9 +105,14 @@ def _is_telling(result: Any) -> bool:
     return all(output.numel() and bool(output.isfinite().all()) for output in outputs)
 
 
+def _is_usable(result: Any) -> bool:
+    if result is REFUSED or result is STOPPED or result is NotImplemented:
+        return False
+    return all(output.numel() < LARGE for output in tensors_in(result))
+
+
 def _is_valid(trials: Trials, call: Call) -> bool:
-    result = trials.run(call, PATIENCE)
-    return result is not REFUSED and result is not STOPPED and result is not NotImplemented
+    return _is_usable(trials.run(call, PATIENCE))
 
 
 def _bases(trials: Trials, random: Random) -> list[Call]:
@@ -140,7 +145,7 @@ def _bases(trials: Trials, random: Random) -> list[Call]:
         if key in best:
             continue
         result = trials.run(call, PATIENCE)
-        if result is not REFUSED and result is not STOPPED and result is not NotImplemented:
+        if _is_usable(result):
             if _is_telling(result):
                 best[key] = call
             else:

@@ -85,6 +85,8 @@ def _sequences(valid: Any) -> Iterator[Any]:
         yield (number,) * len(items)
         if len(items) > 1:
             yield from ((number, *items[1:]), (*items[:-1], number))
+    if type(items[-1]) in (list, tuple):
+        yield from ((*items[:-1], inner) for inner in _sequences(items[-1]))
     yield from ((*items[:-1], value) for value in (nan, inf, 1e-9, 1e30, -0.5, None))
 
 
