@@ -77,6 +77,17 @@ def multi_head_attention_forward(
     is hidden, and a floating one is added to the scores. `is_causal` promises that `attn_mask` is
     the causal mask.
     """
+    flags = {
+        "add_zero_attn": add_zero_attn,
+        "training": training,
+        "need_weights": need_weights,
+        "use_separate_proj_weight": use_separate_proj_weight,
+        "average_attn_weights": average_attn_weights,
+        "is_causal": is_causal,
+    }
+    for name, flag in flags.items():
+        if not isinstance(flag, int):
+            raise _checks.wrong_type(_CALL, name, "a bool", flag)
     _checks.instance(_CALL, "query", query, Tensor)
     if not query.is_floating_point():
         raise errors.TypeError(
