@@ -96,6 +96,14 @@ int64_t held_below(int64_t value, DType dtype) {
   return static_cast<int64_t>(static_cast<uint64_t>(value) & ~(spacing - 1));
 }
 
+/// The upper 64 bits of the product of two unsigned integers.
+Expr high_product(const Expr& a, const Expr& b) {
+  const auto lower = [](const Expr& x) { return x & UINT32_MAX; };
+  const auto upper = [&](const Expr& x) { return lower(x >> 32); };
+  const Expr middle = (upper(a) * lower(b)) + upper(lower(a) * lower(b));
+  return (upper(a) * upper(b)) + upper(middle) + upper((lower(a) * upper(b)) + lower(middle));
+}
+
 /// Uniform over `[first, last]`.
 Tensor integers(const MapResult& result, int64_t first, int64_t last, Generator* generator) {
   if (is_floating(result.dtype)) {
@@ -106,13 +114,20 @@ Tensor integers(const MapResult& result, int64_t first, int64_t last, Generator*
     last = top;
     if (first != INT64_MIN) first = -held_below(-first, result.dtype);
   }
-  // A range of 2**63 or more wraps to a span below 1; one fold then brings any bits inside it.
+  if (static_cast<uint64_t>(last) - static_cast<uint64_t>(first) <= UINT32_MAX) {
+    const auto formula = [](Expr key, Expr i, Expr low, Expr span) {
+      return low + ((random(key, i, DType::Int64) & INT64_MAX) % span);
+    };
+    return map_random(result, generator, formula, exact(first), exact(last - first + 1));
+  }
+  // So wide a remainder would favour low values. This scales a fraction of 128 bits by the span,
+  // which is unsigned, and wraps to 0 for the whole range.
   const auto formula = [](Expr key, Expr i, Expr low, Expr high) {
-    const Expr bits = random(key, i, DType::Int64);
     const Expr span = high - low + 1;
-    const Expr outside = (bits < low) | (bits > high);
-    return select(span > 0, low + ((bits & INT64_MAX) % span),
-                  select(outside, bits ^ INT64_MIN, bits));
+    const Expr bits = random(key, i, DType::Int64);
+    const Expr rest = high_product(random(~key, i, DType::Int64), span);
+    const Expr carry = (((bits * span) + rest) ^ INT64_MIN) < (rest ^ INT64_MIN);
+    return select(span == 0, bits, low + high_product(bits, span) + carry);
   };
   return map_random(result, generator, formula, exact(first), exact(last));
 }

@@ -102,6 +102,16 @@ void scatter(const View& target, View values, Combine combine, const Mapping& ma
                   disjoint ? disjoint_groups(mapping.map) : 1, visibility);
 }
 
+/// A scatter adds one value at a time, which drifts in float32 if many meet at one element. That
+/// is likely, and float64 is cheap, where the values far outnumber the elements.
+DType accumulation_dtype(DType dtype, Combine combine, const Shape& target,
+                         const Mapping& mapping) {
+  if (combine == Combine::Assign) return dtype;
+  const int64_t values = mapping.map.domain.numel();
+  const bool crowded = combine == Combine::Add && values >= 4096 && values / 16 >= target.numel();
+  return crowded && is_inexact(dtype) ? promote(dtype, DType::Float64) : math_dtype(dtype);
+}
+
 /// Records an op on `inputs` whose rule gets the mapping back, with the extras as they were saved.
 /// They take the slots after those of `saved`.
 template <class Rule>
@@ -138,8 +148,7 @@ Tensor reindex(const Tensor& input, const Mapping& mapping, const Scalar& fill) 
 
 Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
                       const Mapping& mapping) {
-  const Tensor terms =
-      combine == Combine::Assign ? values : cast(values, math_dtype(values.dtype()));
+  const Tensor terms = cast(values, accumulation_dtype(values.dtype(), combine, shape, mapping));
   const Tensor start =
       filled(shape, identity_of(combine, values.dtype()), terms.dtype(), terms.device());
   scatter(start.view(), terms.view(), combine, mapping, Visibility::Private);
@@ -162,8 +171,9 @@ Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
 void reindex_update(const Tensor& target, const Tensor& values, Combine combine,
                     const Mapping& mapping) {
   invariant(combine == Combine::Assign || combine == Combine::Add, "an update assigns or adds");
-  if (combine == Combine::Add && target.dtype() != math_dtype(target.dtype())) {
-    const Tensor wide = cast(target, math_dtype(target.dtype()));
+  const DType dtype = accumulation_dtype(target.dtype(), combine, target.shape(), mapping);
+  if (dtype != target.dtype()) {
+    const Tensor wide = cast(target, dtype);
     reindex_update(wide, cast(values, target.dtype()), combine, mapping);
     return update(target, [&] { return cast(wide, target.dtype()); });
   }
