@@ -161,8 +161,14 @@ const Declarations declarations([] {
     grad_object(self);
   });
   declare(
-      "data(input)", kProperty, [](const Tensor& input) { return input.detach(); },
-      "The same memory with no history. Assigning to it rebinds the tensor.");
+      "data(input)", kProperty,
+      [](const Tensor& input) {
+        View view = input.view();
+        view.counts_writes = false;
+        return Tensor(std::move(view));
+      },
+      "The same memory with no history; autograd does not notice writes to it. Assigning to it "
+      "rebinds the tensor.");
   declare("data(input, data)", kSetter,
           [](const Tensor& input, const Tensor& data) { input.set_data(data); });
   declare(

@@ -23,7 +23,7 @@ void require_room_for(int64_t objects, int64_t bytes_each) {
 /// Reads nested sequences, whose first items give the shape that all must have.
 class Reader {
  public:
-  explicit Reader(PyObject* data) {
+  Reader(PyObject* data, bool wants_floats) : wants_floats_(wants_floats) {
     Ints sizes;
     nb::object first = nb::borrow(data);
     while (is_nested(first.ptr())) {
@@ -93,7 +93,9 @@ class Reader {
     } else if (!plain && !number_category(object)) {
       fail<TypeError>("data must hold numbers, got ", type_name(object));
     } else {
-      numbers_.push_back(to_scalar(object, "each value"));
+      const bool widens = wants_floats_ && PyLong_CheckExact(object);  // it may be beyond int64
+      numbers_.push_back(
+          to_scalar(widens ? checked(PyNumber_Float(object)).ptr() : object, "each value"));
       const DType own = plain ? numbers_.back().natural_dtype() : dtype_of(object);
       dtype_ = promote(dtype_.value_or(own), own);
     }
@@ -107,6 +109,7 @@ class Reader {
     return numpy_dtype_;
   }
 
+  bool wants_floats_;
   Shape shape_;
   bool of_arrays_ = false;
   TensorList arrays_;
@@ -144,7 +147,8 @@ Tensor from_nested(PyObject* data, const TensorOptions& options) {
   if (Py_EnterRecursiveCall(" while reading nested data") != 0) throw nb::python_error();
   const std::unique_ptr<PyObject, void (*)(PyObject*)> leave(
       data, [](PyObject*) { Py_LeaveRecursiveCall(); });
-  return options.finish(Reader(data).result(options));
+  return options.finish(
+      Reader(data, is_inexact(options.dtype.value_or(DType::Bool))).result(options));
 }
 
 nb::object to_nested(const Tensor& tensor) {

@@ -201,7 +201,9 @@ const Declarations declarations([] {
 
   declare("_with_class(cls, data, keep_history)", kPrivate,
           [](nb::handle cls, const Tensor& data, bool keep_history) {
-            return wrap_as(cls, keep_history ? reshaped(data, data.shape()) : data.detach());
+            Tensor made = keep_history ? reshaped(data, data.shape()) : data.detach();
+            made.state().view.counts_writes = true;
+            return wrap_as(cls, std::move(made));
           });
 });
 

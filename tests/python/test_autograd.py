@@ -534,3 +534,28 @@ def test_a_backward_pass_can_run_inside_another():
 
     (identity_with(backward)(x) * 3).sum().backward()
     assert (x.grad.tolist(), w.grad.tolist()) == ([3, 3], [6, 12])
+
+
+def test_a_write_through_data_goes_unnoticed_as_in_pytorch():
+    x = sf.tensor([1.0, 2.0], requires_grad=True)
+    y = (x * x).sum()
+    x.data[0] = 5
+    x.data.mul_(2)
+    y.backward()
+    assert x.grad.tolist() == [20, 8]
+
+    y = (x * x).sum()
+    x.data = x.data
+    x.detach().mul_(2)
+    with pytest.raises(sf.errors.AutogradError, match="modified by an inplace operation"):
+        y.backward()
+
+
+def test_an_earlier_graph_refuses_a_leaf_whose_shape_has_changed():
+    x = sf.ones(3, requires_grad=True)
+    y = (x + 1).sum()
+    x.data = sf.ones(1)
+    with pytest.raises(sf.errors.AutogradError, match="must keep its shape"):
+        y.backward()
+    (x * 3).sum().backward()
+    assert x.grad.tolist() == [3]

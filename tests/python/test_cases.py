@@ -18,7 +18,7 @@ import pytest
 
 import surefoot as sf
 
-FILES = ["founding.jsonl"]
+FILES = ["founding.jsonl", "reported.jsonl"]
 CASES = [
     json.loads(line)
     for name in FILES

@@ -90,7 +90,42 @@ void mutate(Storage& target, Visibility visibility, int64_t steps,
   Plan::make(steps, target.device(), describe, [&](Plan& plan) {
     run(plan, keep_exclusive ? Plan::Purpose::Mutate : Plan::Purpose::Produce);
   });
-  target.bump_version();
+}
+
+void count_write(const View& target) {
+  if (target.counts_writes) target.storage->bump_version();
+}
+
+void write_elements(const View& target, const View& source, Visibility visibility) {
+  Storage& storage = *target.storage;
+  const int64_t numel = target.shape.numel();
+  if (storage.device().is_meta() || numel == 0) return;
+  if (!target.is_contiguous()) {
+    const Ints order = target.memory_order();
+    if (!std::ranges::is_sorted(order)) {
+      return write_elements(target.permuted(order), source.permuted(order), visibility);
+    }
+  }
+
+  const Lock lock;
+  const Layout layout = target.layout();
+  const bool whole = layout.is_dense() && numel * itemsize(target.dtype) == storage.bytes();
+  if (source.storage == target.storage && source.layout() == layout) return;
+  if (whole && !storage.value()->exposed) {
+    ValuePtr value = snapshot(source);
+    if (!storage.value()->exposed) {  // as it may have become while the snapshot ran
+      storage.hold(std::move(value));
+      return;
+    }
+  }
+  const Source input = apart_from(storage, source);
+  mutate(
+      storage, visibility, numel,
+      [&](Plan& plan) {
+        plan.store(plan.read(input.value, target.dtype, input.layout), target.dtype,
+                   storage.value()->data, storage.bytes(), layout);
+      },
+      [](Plan& plan, Plan::Purpose purpose) { plan.run(purpose); });
 }
 
 }  // namespace
@@ -135,42 +170,16 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
 }
 
 void write(const View& target, const View& source, Visibility visibility) {
-  Storage& storage = *target.storage;
-  require_writable(storage);
-  const int64_t numel = target.shape.numel();
-  if (storage.device().is_meta() || numel == 0) return storage.bump_version();
-  if (!target.is_contiguous()) {
-    const Ints order = target.memory_order();
-    if (!std::ranges::is_sorted(order)) {
-      return write(target.permuted(order), source.permuted(order), visibility);
-    }
-  }
-
-  const Lock lock;
-  const Layout layout = target.layout();
-  const bool whole = layout.is_dense() && numel * itemsize(target.dtype) == storage.bytes();
-  if (source.storage == target.storage && source.layout() == layout) return storage.bump_version();
-  if (whole && !storage.value()->exposed) {
-    ValuePtr value = snapshot(source);
-    if (!storage.value()->exposed) {  // as it may have become while the snapshot ran
-      storage.hold(std::move(value));
-      return storage.bump_version();
-    }
-  }
-  const Source input = apart_from(storage, source);
-  mutate(
-      storage, visibility, numel,
-      [&](Plan& plan) {
-        plan.store(plan.read(input.value, target.dtype, input.layout), target.dtype,
-                   storage.value()->data, storage.bytes(), layout);
-      },
-      [](Plan& plan, Plan::Purpose purpose) { plan.run(purpose); });
+  require_writable(*target.storage);
+  write_elements(target, source, visibility);
+  count_write(target);
 }
 
-void scatter(Storage& target, ir::Combine combine, const View& values, const View& positions,
+void scatter(const View& view, ir::Combine combine, const View& values, const View& positions,
              int64_t groups, Visibility visibility) {
+  Storage& target = *view.storage;
   require_writable(target);
-  if (target.device().is_meta() || values.shape.numel() == 0) return target.bump_version();
+  if (target.device().is_meta() || values.shape.numel() == 0) return count_write(view);
   const Lock lock;
   const Source value = apart_from(target, values);
   const Source position = apart_from(target, positions);
@@ -185,6 +194,7 @@ void scatter(Storage& target, ir::Combine combine, const View& values, const Vie
                          groups});
   };
   mutate(target, visibility, values.shape.numel(), describe, run);
+  count_write(view);
 }
 
 SmallVector<StoragePtr, 2> call(std::initializer_list<const View*> operands,

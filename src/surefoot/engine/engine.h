@@ -35,10 +35,10 @@ enum class Visibility : uint8_t { Public, Private };
 /// Copies between views of one shape and dtype. They may overlap.
 void write(const View& target, const View& source, Visibility visibility = Visibility::Public);
 
-/// Combines each real value into the element of `target` at its int64 position, or drops it if
+/// Combines each real value into `target`'s storage at its int64 position, or drops it if
 /// there is none. Only `Assign` takes a dtype that is no math dtype. See `ir::Scatter` for
 /// `groups`.
-void scatter(Storage& target, ir::Combine combine, const View& values, const View& positions,
+void scatter(const View& target, ir::Combine combine, const View& values, const View& positions,
              int64_t groups, Visibility visibility);
 
 /// What a primitive other than a fused kernel needs: the address of the first element of each

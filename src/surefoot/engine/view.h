@@ -63,6 +63,8 @@ struct View {
   Ints strides;
   int64_t offset = 0;
   DType dtype = DType::Float32;
+  /// False for `.data`, whose writes autograd is not meant to notice.
+  bool counts_writes = true;
 };
 
 }  // namespace surefoot::engine

@@ -98,7 +98,7 @@ void scatter(const View& target, View values, Combine combine, const Mapping& ma
   values.strides = values.broadcast_strides(domain);
   values.shape = domain;
   const bool disjoint = target.shape.numel() > 0 && target.layout().is_injective();
-  engine::scatter(*target.storage, combine, values, Locator(target, mapping).positions(),
+  engine::scatter(target, combine, values, Locator(target, mapping).positions(),
                   disjoint ? disjoint_groups(mapping.map) : 1, visibility);
 }
 

@@ -74,9 +74,16 @@ void Tensor::set_data(const Tensor& source) const {
                          dtype(), ", got ", source.shape(), " and ", source.dtype());
   TensorState& own = state();
   View previous = source.view();
+  previous.counts_writes = own.view.counts_writes;
   std::swap(own.view, previous);
   const Tensor base = std::exchange(own.base, Tensor());
-  if (is_leaf() && requires_grad()) own.edge.node->describe_output(0, *this);
+  if (!is_leaf() || !requires_grad()) return;
+  if (previous.shape != shape()) {
+    // Earlier graphs keep the old node, and so find out that the shape has changed.
+    const auto earlier = std::exchange(own.edge.node, Node::accumulator(*this));
+    own.edge.node->hooks = earlier->hooks;
+  }
+  own.edge.node->describe_output(0, *this);
 }
 
 void Tensor::follow_base() const {
