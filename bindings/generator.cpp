@@ -54,7 +54,9 @@ void bind_generator(nb::module_& module) {
             new (self) Generator;
           },
           nb::arg("device").none() = "cpu")
-      .def_prop_ro("device", [](const Generator&) { return to_python(Device{}); })
+      .def_prop_ro(
+          "device", [](const Generator&) { return to_python(Device{}); },
+          "The device that it belongs to.")
       .def("manual_seed", seeded, nb::arg("seed").none(),
            "Restarts the stream from `seed`, and returns the generator.")
       .def(
@@ -64,7 +66,9 @@ void bind_generator(nb::module_& module) {
             return self.state().seed;
           },
           "Restarts the stream from a seed of the system's choosing, and returns that seed.")
-      .def("initial_seed", [](const Generator& self) { return self.state().seed; })
+      .def(
+          "initial_seed", [](const Generator& self) { return self.state().seed; },
+          "The seed that the stream started from.")
       .def("get_state", get_state, "The place in the stream, as a uint8 tensor.")
       .def(
           "set_state",
@@ -72,7 +76,7 @@ void bind_generator(nb::module_& module) {
             set_state(nb::cast<Generator&>(self), state);
             return self;
           },
-          nb::arg("new_state").none())
+          nb::arg("new_state").none(), "Returns to a place that `get_state` reported.")
       .def("__getstate__", get_state)
       .def("__setstate__",
            [](Generator& self, nb::handle state) { set_state(*new (&self) Generator, state); });
