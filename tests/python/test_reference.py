@@ -5,9 +5,6 @@ from pathlib import Path
 
 import pytest
 
-# Their bindings still lack one.
-UNDOCUMENTED = {f"surefoot.Generator.{name}" for name in ("device", "initial_seed", "set_state")}
-
 
 @pytest.fixture(scope="module")
 def tool():
@@ -21,7 +18,7 @@ def test_every_public_callable_has_a_docstring(tool):
             path = f"{namespace}.{entry.name}"
             missing += [] if entry.doc else [path]
             missing += [f"{path}.{member.name}" for member in entry.members if not member.doc]
-    assert set(missing) <= UNDOCUMENTED
+    assert not missing
 
 
 def test_reference_lists_each_op_once_and_holds_no_addresses(tool):
