@@ -12,7 +12,7 @@ CONFIGURE = cmake -S . -G Ninja --log-level=NOTICE -DSUREFOOT_PYTHON=ON -DSUREFO
 	-DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS)
 CPP_FILES = $(shell find src bindings tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-cpp test-python lint format benchmark conformance sweep sanitize clean
+.PHONY: build demo test test-cpp test-python lint format benchmark conformance sweep sanitize reference clean
 
 build: $(VENV)/ready
 	$(CONFIGURE) -B $(BUILD) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
@@ -67,6 +67,9 @@ sanitize: $(VENV)/ready
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED) \
 		python tests/sweep/run.py $(ARGS)
+
+reference: build
+	python tools/generate_reference.py
 
 clean:
 	rm -rf $(BUILD) python/surefoot/_C python/surefoot/_C.*.so

@@ -147,7 +147,21 @@ Subscript subscript(PyObject* entry) {
   return listed.numel() == 0 && is_floating(listed.dtype()) ? cast(listed, DType::Int64) : listed;
 }
 
+/// As in PyTorch, a short list of slices or index tensors stands for a tuple of them.
+bool is_list_of_subscripts(PyObject* key) {
+  if (!PyList_Check(key) || PyList_GET_SIZE(key) >= 32) return false;
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(key); ++i) {
+    PyObject* item = PyList_GET_ITEM(key, i);
+    if (PySlice_Check(item) || item == Py_None || item == Py_Ellipsis || is_numpy_array(item) ||
+        (is_tensor(item) && unwrap(item).rank() > 0)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Subscripts subscripts(PyObject* key) {
+  if (is_list_of_subscripts(key)) return subscripts(checked(PyList_AsTuple(key)).ptr());
   if (!PyTuple_Check(key)) return {subscript(key)};
   require<IndexError>(PyTuple_GET_SIZE(key) <= Py_ssize_t{2} * Shape::kMaxRank,
                       "too many indices: got ", PyTuple_GET_SIZE(key));

@@ -19,7 +19,7 @@ import surefoot
 HEADER = """\
 # API reference
 
-Generated from the docstrings by `python tools/generate_reference.py`; edit those, not this page.
+Generated from the docstrings by `make reference`; edit those, not this page.
 A name that ends in `_` works in place. A `Tensor` method takes the tensor as its first argument.
 """
 
@@ -73,8 +73,7 @@ def describe(name: str, value: Any) -> Entry:
     if inspect.isclass(value) and issubclass(value, tuple) and hasattr(value, "__match_args__"):
         fields = ", ".join(value.__match_args__)
         return Entry(name, [f"({fields})"], value.__doc__ or f"What `{name}` returns.")
-    is_bound = type(getattr(value, "fget", value)).__name__ == "nb_method"
-    if hasattr(value, "_stub") or is_bound:
+    if hasattr(value, "_stub") or type(value).__name__ == "nb_method":
         # The extension starts a docstring with a line for each overload.
         overloads, _, doc = value.__doc__.partition("\n\n")
         signatures = [line[line.find("(") :] for line in overloads.splitlines()]

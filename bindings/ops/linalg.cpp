@@ -102,6 +102,9 @@ const Declarations declarations([] {
           "The matrix of the products of each element of `input` with each of `vec2`.");
   declare("addmm(input, mat1, mat2, *, beta=1, alpha=1)", kOp | kInPlace | kOut, addmm,
           "`beta * input + alpha * (mat1 @ mat2)`. With a `beta` of 0, `input` is not read.");
+  declare("addmm(input, beta, alpha, mat1, mat2)", kMethod | kInPlace,
+          [](const Tensor& input, const Scalar& beta, const Scalar& alpha, const Tensor& mat1,
+             const Tensor& mat2) { return addmm(input, mat1, mat2, beta, alpha); });
   declare("baddbmm(input, batch1, batch2, *, beta=1, alpha=1)", kOp | kInPlace | kOut, baddbmm,
           "`addmm` for two batches of matrices.");
   declare("cross(input, other, dim=None)", kOp | kOut, cross,

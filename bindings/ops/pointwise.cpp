@@ -28,6 +28,22 @@ Tensor either_tensor(const Operand& input, const Operand& other) {
   return kOperation(input, other);
 }
 
+template <auto kOperation>
+Tensor value_first(const Tensor& input, const Scalar& value, const Tensor& a, const Tensor& b) {
+  return kOperation(input, a, b, value);
+}
+
+/// `_stacklevel` places a warning of PyTorch's, which Surefoot does not give.
+template <auto kSoftmax>
+void declare_softmax(const char* name, const char* doc) {
+  declare(text(name, "(input, dim=None, dtype=None)"), kOp, kSoftmax, doc);
+  declare(
+      text(name, "(input, dim=None, _stacklevel=3, dtype=None)"), kFunctional,
+      [](const Tensor& input, std::optional<int64_t> dim, int64_t /*stacklevel*/,
+         std::optional<DType> dtype) { return kSoftmax(input, dim, dtype); },
+      doc);
+}
+
 void declare_unary() {
 #define SUREFOOT_UNARY(name, formula, summary) \
   declare(#name "(input)", kPointwise, Unary{name}, summary " of each element.");
@@ -135,6 +151,17 @@ void declare_binary() {
           "`input + value * tensor1 * tensor2`.");
   declare("addcdiv(input, tensor1, tensor2, *, value=1)", kPointwise, addcdiv,
           "`input + value * tensor1 / tensor2`.");
+  // The order of arguments in older code, which PyTorch still runs.
+  declare("add(input, alpha, other)", kOp | kInPlace,
+          [](const Tensor& input, const Scalar& alpha, const Tensor& other) {
+            return add(input, other, alpha);
+          });
+  declare("sub(input, alpha, other)", kOp | kInPlace,
+          [](const Tensor& input, const Scalar& alpha, const Tensor& other) {
+            return sub(input, other, alpha);
+          });
+  declare("addcmul(input, value, tensor1, tensor2)", kOp | kInPlace, value_first<addcmul>);
+  declare("addcdiv(input, value, tensor1, tensor2)", kOp | kInPlace, value_first<addcdiv>);
   declare("isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", kOp, isclose,
           "Whether `|input - other| <= atol + rtol * |other|` for each pair of elements.");
 }
@@ -203,10 +230,8 @@ void declare_activations() {
   declare("hardswish(input)", kActivation, hardswish, "`x * hardsigmoid(x)`.");
   declare("sigmoid(input)", kFunctional, sigmoid, "`1 / (1 + exp(-x))`.");
   declare("tanh(input)", kFunctional, Unary{tanh}, "The hyperbolic tangent.");
-  declare("softmax(input, dim=None, dtype=None)", kOp | kFunctional, softmax,
-          "The exponentials, scaled to sum to 1 along `dim`.");
-  declare("log_softmax(input, dim=None, dtype=None)", kOp | kFunctional, log_softmax,
-          "The logarithm of `softmax`, without overflow.");
+  declare_softmax<softmax>("softmax", "The exponentials, scaled to sum to 1 along `dim`.");
+  declare_softmax<log_softmax>("log_softmax", "The logarithm of `softmax`, without overflow.");
 }
 
 const Declarations declarations([] {

@@ -51,6 +51,7 @@ from surefoot.linalg._solve import inverse as inverse
 
 Tensor.inverse, Tensor.stft = inverse, stft
 
+newaxis = None
 bool = _types.bool_
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64

@@ -1,6 +1,7 @@
 """The default random number generator."""
 
 import contextlib
+import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -13,7 +14,8 @@ __all__ = ["fork_rng", "get_rng_state", "initial_seed", "manual_seed", "seed", "
 
 def manual_seed(seed: int) -> Generator:
     """Restart the default generator from `seed`, and return it."""
-    return default_generator.manual_seed(seed)
+    is_finite_float = isinstance(seed, float) and math.isfinite(seed)  # as from `time.time()`
+    return default_generator.manual_seed(int(seed) if is_finite_float else seed)
 
 
 def seed() -> int:

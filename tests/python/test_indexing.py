@@ -124,3 +124,11 @@ def test_bad_subscripts_change_nothing(key, kind, message):
         with pytest.raises(kind, match=f"^index: .*{re.escape(message)}"):
             exec(code, {"sf": sf, "x": x})
     assert (x.sum().item(), x._version) == (6, 0)
+
+
+def test_a_list_of_slices_or_tensors_is_a_tuple_of_subscripts():
+    x = sf.arange(12).view(3, 4)
+    assert x[[slice(None), slice(0, 1)]].tolist() == [[0], [4], [8]]
+    assert x[[sf.tensor([0, 1]), sf.tensor([1, 2])]].tolist() == [1, 6]
+    assert x[[sf.tensor(0), sf.tensor(1)]].shape == (2, 4)
+    assert x[[[0, 1], [1, 2]]].shape == (2, 2, 4)

@@ -263,3 +263,12 @@ def test_a_million_elements():
     assert x.median().item() == np.quantile(data, 0.5, method="lower")
     assert x.view(4, -1).unique(dim=0).shape == (4, 250_000)
     assert_close((x * 0).bincount(sf.full(x.shape, 0.1)), [100_000])
+
+
+def test_older_code_puts_the_factor_first():
+    x, y = sf.tensor([[2.0]]), sf.tensor([[4.0]])
+    assert x.add(3, y).item() == 14
+    assert x.sub(3, y).item() == -10
+    assert x.addcmul(3, y, y).item() == 50
+    assert x.addcdiv(3, y, x).item() == 8
+    assert x.addmm(5, -1, y, y).item() == -6
