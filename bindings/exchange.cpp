@@ -121,6 +121,7 @@ const Declarations declarations([] {
             return nb::make_tuple(reinterpret_cast<intptr_t>(address_of(input)),
                                   is_read_only(input), owner_of(input));
           });
+  declare("_is_read_only(input)", kPrivate, is_read_only);
   declare("_storage_id(input)", kPrivate, [](const Tensor& input) {
     return int64_t{reinterpret_cast<intptr_t>(input.view().storage.get())};
   });

@@ -54,8 +54,9 @@ nb::object run(const Overload& overload, Given* given) {
 
   require<TypeError>(is_tensor(given->object), given->name, " must be a tensor, got ",
                      Py_TYPE(given->object)->tp_name);
-  nb::object target = overload.mode == Mode::MutateClone ? wrap(clone(unwrap(given->object)))
-                                                         : nb::borrow(given->object);
+  nb::object target = overload.mode == Mode::MutateClone
+                          ? wrap(clone(unwrap(given->object), MemoryFormat::Contiguous))
+                          : nb::borrow(given->object);
   given->object = target.ptr();
   if (overload.mode == Mode::Mutate || overload.mode == Mode::MutateClone) {
     invoke();

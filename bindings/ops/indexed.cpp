@@ -131,10 +131,10 @@ const Declarations declarations([] {
       },
       "The rows of `weight` at `input`. Row `padding_idx` gets no gradient; rows used are first "
       "scaled down to `max_norm`, in place.");
-  declare("in_top_k(targets, predictions, k)", kFunction, in_top_k,
+  declare("in_top_k(targets, predictions, k)", kOp, in_top_k,
           "For each row of `predictions`, whether fewer than `k` exceed that of its target; false "
           "if any is not finite.");
-  declare("nms(boxes, scores, iou_threshold)", kFunction | kFunctional, nms,
+  declare("nms(boxes, scores, iou_threshold)", kOp | kFunctional, nms,
           "The indices, best score first, of the (x1, y1, x2, y2) boxes whose intersection over "
           "union with every better box that is kept is at most `iou_threshold`.");
 });

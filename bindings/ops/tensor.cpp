@@ -142,7 +142,7 @@ const Declarations declarations([] {
       },
       "The tensor on a GPU.");
   declare(
-      "cast(input, dtype)", kFunction,
+      "cast(input, dtype)", kOp,
       [](const Tensor& input, DType dtype) { return cast(input, dtype); },
       "The tensor with that dtype: itself if it has it.");
   declare_conversion<DType::Bool>("bool");

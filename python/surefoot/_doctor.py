@@ -1,6 +1,7 @@
 """What `python -m surefoot --doctor` prints: the build, the limits and a self-check."""
 
 import platform
+import sys
 from collections.abc import Callable
 
 import surefoot as sf
@@ -56,10 +57,9 @@ _CHECKS: dict[str, Callable[[], bool]] = {
 }
 
 
-def doctor() -> int:
-    """Print the report, and return the exit status."""
+def _facts() -> dict[str, object]:
     build = _C._build_info()
-    facts = {
+    return {
         "version": build["version"],
         "commit": build["commit"],
         "build type": build["build_type"],
@@ -70,8 +70,16 @@ def doctor() -> int:
         "fusion": "on" if sf.get_fusion() else "off",
         "memory limit": f"{sf.memory.limit() / 2**20:.0f} MiB",
     }
-    for name, value in facts.items():
-        print(f"{name + ':':17}{value}", flush=True)
+
+
+def doctor() -> int:
+    """Print the report, and return the exit status."""
+    try:
+        facts = _facts()
+    except errors.ValueError as error:  # an environment variable is wrong
+        print(f"error: {str(error).partition(': ')[2]}", file=sys.stderr)
+        return 1
+    print("\n".join(f"{name + ':':17}{value}" for name, value in facts.items()), flush=True)
 
     failures = []
     for name, check in _CHECKS.items():

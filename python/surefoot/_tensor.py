@@ -105,6 +105,13 @@ class Tensor(_C.TensorBase):
             raise errors.BufferError(
                 "__dlpack__: the tensor must not require grad; use tensor.detach()"
             )
+        version = options.get("max_version")
+        is_legacy = version is None or (isinstance(version, tuple) and version[:1] < (1,))
+        if is_legacy and not copy and _C._is_read_only(self):
+            raise errors.BufferError(
+                "__dlpack__: the tensor must be writable, or max_version at least (1, 0), "
+                "since older capsules cannot say that memory is read-only"
+            )
         with _checks.speaking_as("__dlpack__"):
             return _C._export_dlpack(self.clone() if copy else self).__dlpack__(**options)
 
@@ -293,6 +300,7 @@ def from_numpy(ndarray: "Array") -> Tensor:
     return _numpy.share(ndarray, "from_numpy")
 
 
+Tensor.grad = Tensor.grad.deleter(lambda self: setattr(self, "grad", None))  # type: ignore
 _C._set_tensor_class(Tensor)
 
 from surefoot import autograd  # noqa: E402 (it needs `Tensor`)

@@ -559,3 +559,10 @@ def test_an_earlier_graph_refuses_a_leaf_whose_shape_has_changed():
         y.backward()
     (x * 3).sum().backward()
     assert x.grad.tolist() == [3]
+
+
+def test_deleting_a_gradient_sets_it_to_none():
+    x = sf.ones(2, requires_grad=True)
+    x.sum().backward()
+    del x.grad
+    assert x.grad is None

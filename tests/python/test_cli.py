@@ -73,3 +73,15 @@ def test_doctor():
     assert {"version", "commit", "build type", "instruction set", "threads", "memory limit"} < set(
         facts
     )
+
+
+def test_oneflow_scripts_may_read_a_loss_as_an_array(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("import oneflow as flow; print(flow.ones((), requires_grad=True).numpy())")
+    assert python("-m", "surefoot", "run", "--as", "oneflow", script) == (0, "1.0\n", "")
+
+
+def test_doctor_names_a_bad_setting_in_one_line(monkeypatch):
+    monkeypatch.setenv("SUREFOOT_FUSION", "0")
+    message = "error: SUREFOOT_FUSION must be 'on' or 'off', got '0'\n"
+    assert python("-m", "surefoot", "--doctor") == (1, "", message)

@@ -184,3 +184,22 @@ def test_shared_memory_may_be_alive_at_exit():
         ring = [sf.from_numpy(sf.ones(3).numpy()), np.from_dlpack(sf.from_dlpack(np.ones(3)))]
         ring += [ring, sf.ones(3).__dlpack__()]
     """)
+
+
+def test_a_capsule_that_cannot_be_read_only_is_refused():
+    array = np.zeros(3)
+    array.flags.writeable = False
+    with pytest.raises(BufferError, match="read-only"):
+        sf.utils.dlpack.to_dlpack(sf.from_numpy(array))
+    assert not np.from_dlpack(sf.from_numpy(array)).flags.writeable
+
+
+@pytest.mark.parametrize("borrow", [sf.from_dlpack, lambda t: sf.from_numpy(t.numpy())])
+def test_a_long_chain_of_loans_is_freed(borrow):
+    before = sf.memory.stats()["allocated_bytes"]
+    tensor = sf.ones(3)
+    for _ in range(100_000):
+        tensor = borrow(tensor)
+    assert tensor.tolist() == [1, 1, 1]
+    del tensor
+    assert sf.memory.stats()["allocated_bytes"] <= before

@@ -301,3 +301,23 @@ def test_gumbel_softmax_draws_from_the_distribution():
     close(draws.mean(0), [0.1, 0.2, 0.7], 0.02)
     draws[:, 0].sum().backward()
     assert logits.grad[0] > 0 > logits.grad[1]
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda x: F.layer_norm(x, (6,)),
+        lambda x: F.rms_norm(x, (6,)),
+        lambda x: F.group_norm(x, 2),
+        lambda x: F.instance_norm(x),
+        lambda x: F.batch_norm(x, None, None, training=True),
+        lambda x: x.softmax(-1),
+        lambda x: x.log_softmax(1),
+        lambda x: x.masked_fill(x > 0, 0),
+        lambda x: x.tril(),
+        lambda x: x.scatter(0, sf.zeros(1, 1, 1, dtype=sf.int64), 1.0),
+    ],
+)
+def test_results_that_scripts_view_are_contiguous(op):
+    x = sf.randn(4, 6, 8).transpose(1, 2)
+    assert op(x).view(-1).tolist() == op(x.contiguous()).view(-1).tolist()

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from surefoot import _checks, errors
+from surefoot.compat import _oneflow
 
 # Each framework's packages and what stands in for them. Its companions are listed even where
 # Surefoot lacks them, since the real ones cannot work without the real framework.
@@ -32,6 +33,8 @@ def alias(framework: str) -> None:
     for name, module in list(sys.modules.items()):
         if _is_public(name):
             _explain_absent_names(module, framework + name.removeprefix("surefoot"))
+    if framework == "oneflow":
+        _oneflow.adopt_conventions()
     importlib.import_module(framework)
 
 

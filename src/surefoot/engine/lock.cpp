@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <mutex>
 #include <vector>
 
@@ -26,9 +27,26 @@ void lock() {
   mutex.lock();
 }
 
+/// Memory may be borrowed from an array that borrows it from a tensor, to any depth. So owners that
+/// are released by another's deleter queue up behind it, in place of recursing.
+void release(Owners& owners) {
+  static constinit thread_local Owners* queue = nullptr;
+  if (queue != nullptr) {
+    std::ranges::move(owners, std::back_inserter(*queue));
+    return;
+  }
+  queue = &owners;
+  while (!owners.empty()) {
+    const std::shared_ptr<void> last = std::move(owners.back());
+    owners.pop_back();
+  }
+  queue = nullptr;
+}
+
 void unlock() {
   const std::unique_ptr<Owners> owners(std::exchange(deferred_owners, nullptr));
   mutex.unlock();
+  if (owners) release(*owners);
 }
 
 class Unlocked {

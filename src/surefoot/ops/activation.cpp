@@ -30,7 +30,7 @@ Expr saturate(const Expr& x, const Expr& low, const Expr& high) {
 /// What softmax and its logarithm share: the input, and its largest element and sum along `dim`.
 struct Exponentials {
   Exponentials(const Tensor& given, std::optional<int64_t> dim, std::optional<DType> dtype)
-      : input(cast(given, dtype.value_or(given.dtype()))),
+      : input(cast(row_major(given), dtype.value_or(given.dtype()))),
         dims(DimSet::only(
             wrap_dim(dim.value_or(input.rank() == 2 || input.rank() > 3 ? 1 : 0), input.rank()))),
         values(input.detach()) {
@@ -126,7 +126,7 @@ Tensor softplus(const Tensor& input, double beta, double threshold) {
 
 Tensor logsigmoid(const Tensor& input) {
   const Op op{"logsigmoid"};
-  return activate(input, [](Expr x) { return -log_one_plus_exp(-x); });
+  return activate(row_major(input), [](Expr x) { return -log_one_plus_exp(-x); });
 }
 
 Tensor hardsigmoid(const Tensor& input) {

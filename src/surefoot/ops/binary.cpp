@@ -4,6 +4,7 @@
 
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/formulas.h"
+#include "surefoot/tensor/strided.h"
 
 namespace surefoot {
 namespace {
@@ -195,9 +196,9 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value
     if (!is_complex(input.dtype())) require_real("value", value.dtype());
   }
   require_fits("value", value, input.dtype());
-  return map(
+  return row_major(map(
       input.dtype(), [](Expr x, Expr hit, Expr v) { return select(hit, v, x); }, input, exact(mask),
-      value);
+      value));
 }
 
 Tensor clamp(const Tensor& input, const std::optional<Operand>& min,

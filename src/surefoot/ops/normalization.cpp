@@ -5,6 +5,7 @@
 
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/checks.h"
+#include "surefoot/ops/memory.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -30,6 +31,14 @@ struct Moments {
 Tensor inverse_deviation(const Tensor& variance, double eps) {
   return map(
       math_dtype(variance.dtype()), [](Expr v, Expr e) { return 1 / sqrt(v + e); }, variance, eps);
+}
+
+/// A result lies in memory as its input does, and code written for PyTorch relies on a norm's being
+/// contiguous unless that is channels-last.
+Tensor in_standard_layout(const Tensor& input) {
+  const bool channels_last = is_contiguous(input, MemoryFormat::ChannelsLast) ||
+                             is_contiguous(input, MemoryFormat::ChannelsLast3d);
+  return channels_last ? input : row_major(input);
 }
 
 Operand or_else(const Tensor& tensor, int number) {
@@ -187,8 +196,8 @@ Tensor batch_norm(const Tensor& input, const OptionalTensor& running_mean,
                   const OptionalTensor& running_var, const OptionalTensor& weight,
                   const OptionalTensor& bias, bool training, double momentum, double eps) {
   const Op op{"batch_norm"};
-  return channel_norm(0, "training", input, running_mean, running_var, weight, bias, training,
-                      momentum, eps);
+  return channel_norm(0, "training", in_standard_layout(input), running_mean, running_var, weight,
+                      bias, training, momentum, eps);
 }
 
 Tensor instance_norm(const Tensor& input, const OptionalTensor& running_mean,
@@ -196,8 +205,8 @@ Tensor instance_norm(const Tensor& input, const OptionalTensor& running_mean,
                      const OptionalTensor& bias, bool use_input_stats, double momentum,
                      double eps) {
   const Op op{"instance_norm"};
-  return channel_norm(2, "use_input_stats is set", input, running_mean, running_var, weight, bias,
-                      use_input_stats, momentum, eps);
+  return channel_norm(2, "use_input_stats is set", row_major(input), running_mean, running_var,
+                      weight, bias, use_input_stats, momentum, eps);
 }
 
 Tensor layer_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,
@@ -208,7 +217,8 @@ Tensor layer_norm(const Tensor& input, const Ints& normalized_shape, const Optio
   const Shape shape(normalized_shape);
   const Tensor gain = parameter("weight", weight, input, shape, shape);
   const Tensor shift = parameter("bias", bias, input, shape, shape);
-  return standardize(input, dims, Moments(input.detach(), dims), gain, shift, eps);
+  const Tensor rows = row_major(input);
+  return standardize(rows, dims, Moments(rows.detach(), dims), gain, shift, eps);
 }
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor& weight,
@@ -223,8 +233,9 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor&
   const Shape column{num_groups, channels / num_groups, 1};
   const Tensor gain = parameter("weight", weight, input, {channels}, column);
   const Tensor shift = parameter("bias", bias, input, {channels}, column);
-  const Tensor groups = reshaped(
-      input, {input.size(0), column[0], column[1], input.shape().slice(2, input.rank()).numel()});
+  const Tensor groups =
+      reshaped(in_standard_layout(input),
+               {input.size(0), column[0], column[1], input.shape().slice(2, input.rank()).numel()});
   const DimSet dims = DimSet::range(2, 4);
   return reshaped(standardize(groups, dims, Moments(groups.detach(), dims), gain, shift, eps),
                   input.shape());
@@ -238,12 +249,13 @@ Tensor rms_norm(const Tensor& input, const Ints& normalized_shape, const Optiona
   const Shape shape(normalized_shape);
   const Tensor gain = parameter("weight", weight, input, shape, shape);
   const DType dtype = math_dtype(input.dtype());
-  const Tensor squares = map(dtype, [](Expr x) { return x * x; }, input);
+  const Tensor rows = row_major(input);
+  const Tensor squares = map(dtype, [](Expr x) { return x * x; }, rows);
   const Tensor scale =
       inverse_deviation(reduce(squares, Combine::Add, dims, true) / shape.numel(),
                         eps.value_or(dtype == DType::Float64 ? DBL_EPSILON : FLT_EPSILON));
   return map(
-      input.dtype(), [](Expr x, Expr s, Expr w) { return x * s * w; }, input, scale,
+      input.dtype(), [](Expr x, Expr s, Expr w) { return x * s * w; }, rows, scale,
       or_else(gain, 1));
 }
 

@@ -19,9 +19,10 @@ Tensor band(const Tensor& input, int64_t lowest, int64_t highest) {
   const auto formula = [](Expr x, Expr row, Expr column, Expr low, Expr high) {
     return select((column - row >= low) & (column - row <= high), x, 0);
   };
-  return map(
-      input.dtype(), formula, input, exact(positions_along(input.size(-2), 0, 2, input.device())),
-      exact(positions_along(input.size(-1), 1, 2, input.device())), exact(lowest), exact(highest));
+  return map(input.dtype(), formula, row_major(input),
+             exact(positions_along(input.size(-2), 0, 2, input.device())),
+             exact(positions_along(input.size(-1), 1, 2, input.device())), exact(lowest),
+             exact(highest));
 }
 
 int64_t modulo(int64_t value, int64_t size) { return ((value % size) + size) % size; }

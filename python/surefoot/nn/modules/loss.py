@@ -1,6 +1,6 @@
 """Loss functions as modules."""
 
-from surefoot import Tensor
+from surefoot import Tensor, _checks
 from surefoot.nn import functional as F
 from surefoot.nn.modules.module import Module
 
@@ -17,6 +17,9 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
+        for name, given in ("size_average", size_average), ("reduce", reduce):
+            if given is not None:
+                _checks.flag(type(self).__name__, name, given)
         if reduce is not None and not reduce:
             reduction = "none"
         elif size_average is not None or reduce is not None:
@@ -33,6 +36,8 @@ class _WeightedLoss(_Loss):
         reduction: str = "mean",
     ) -> None:
         super().__init__(size_average, reduce, reduction)
+        if weight is not None:
+            _checks.instance(type(self).__name__, "weight", weight, Tensor)
         self.register_buffer("weight", weight)
 
 
