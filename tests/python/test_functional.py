@@ -321,3 +321,15 @@ def test_gumbel_softmax_draws_from_the_distribution():
 def test_results_that_scripts_view_are_contiguous(op):
     x = sf.randn(4, 6, 8).transpose(1, 2)
     assert op(x).view(-1).tolist() == op(x.contiguous()).view(-1).tolist()
+
+
+def test_a_window_far_wider_than_the_input_costs_no_more_than_the_input():
+    x = sf.arange(4.0).view(1, 1, 4)
+    assert F.avg_pool1d(x, 2**30, 1, 2**29, count_include_pad=False).tolist() == [[[1.5] * 5]]
+    assert F.avg_pool1d(x, 5, 1, 2).mul(5).tolist() == [[[3, 6, 6, 6]]]
+
+
+def test_a_factor_that_keeps_or_doubles_a_side():
+    x = sf.arange(4.0).view(1, 1, 1, 4)
+    assert F.interpolate(x, scale_factor=(1, 2.1)).tolist() == [[[[0, 0, 1, 1, 2, 2, 3, 3]]]]
+    assert not F.interpolate(x, scale_factor=1.1, mode="bicubic").equal(x)

@@ -101,7 +101,7 @@ Tensor filtered(const Tensor& input, const SmallVector<Resize, 3>& resizes, bool
   Tensor result = input;
   for (int dim = rank - 1; dim >= 0; --dim) {
     const Resize& resize = resizes[dim];
-    if (resize.input == resize.output) continue;
+    if (resize.input == resize.output && (!is_cubic || resize.scale == 1)) continue;
     const Tensor outputs = positions_along(resize.output, dim + 1, rank + 1, input.device());
     const Taps taps = antialias ? antialiased_taps(resize, is_cubic, dtype, outputs)
                                 : plain_taps(resize, is_cubic, align_corners, dtype, outputs);
@@ -156,7 +156,9 @@ Tensor interpolate(const Tensor& input, const std::optional<Ints>& size,
     const int64_t ends = align_corners == true ? 1 : 0;
     const auto in = static_cast<double>(spatial[dim] - ends);
     const auto out = static_cast<double>(sizes[dim] - ends);
-    const bool as_given = scale_factor && recompute_scale_factor != true && ends == 0;
+    // As in PyTorch, an image side that stays or doubles does so evenly, whatever factor gave it.
+    const bool even = kind == Mode::Nearest && rank == 2 && (out == in || out == 2 * in);
+    const bool as_given = scale_factor && recompute_scale_factor != true && ends == 0 && !even;
     resizes.push_back(
         {spatial[dim], sizes[dim], as_given ? 1 / factors[dim] : (out > 0 ? in / out : 0)});
   }

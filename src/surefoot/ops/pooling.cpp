@@ -178,9 +178,14 @@ Tensor avg_pool(int rank, const Tensor& input, const Ints& kernel_size, const In
   Operand divisor = divisor_override.value_or(1);
   for (int dim = 0; dim < rank; ++dim) {
     const WindowAxis& axis = axis_of(window, dim, rank);
-    const Index tap = (coordinate(lead + dim + 1) * axis.stride) - axis.padding + coordinate(lead);
-    sums = reduce(reindex(sums, taps_along(sums.shape(), rank, dim, axis.kernel, axis.output, tap)),
-                  Combine::Add, DimSet::only(lead));
+    const Index start = (coordinate(lead + dim + 1) * axis.stride) - axis.padding;
+    // A window wider than the input walks the input instead.
+    const bool wide = axis.kernel > axis.input;
+    const Index tap = wide ? coordinate(lead) : start + coordinate(lead);
+    Mapping taps =
+        taps_along(sums.shape(), rank, dim, wide ? axis.input : axis.kernel, axis.output, tap);
+    if (wide) taps.map.condition = (start - 1 < tap) & (tap < start + axis.kernel);
+    sums = reduce(reindex(sums, taps), Combine::Add, DimSet::only(lead));
     if (divisor_override) continue;
     const bool all_whole = !ceil_mode && (count_include_pad || axis.padding == 0);
     divisor = all_whole
