@@ -93,7 +93,7 @@ def sizes(call: str, name: str, value: Any, count: int, minimum: int) -> tuple[i
 def choice(call: str, name: str, value: _T, allowed: Iterable[object]) -> _T:
     """Return `value`, which must be one of `allowed`."""
     options = list(allowed)
-    if value not in options:
+    if hasattr(value, "shape") or value not in options:
         listed = ", ".join(map(repr, options))
         raise errors.ValueError(f"{call}: {name} must be one of {listed}, got {value!r}")
     return value

@@ -15,7 +15,17 @@ import known
 import surefoot as sf
 from values import Code
 
-NAMESPACES = ["", "nn.functional", "linalg", "fft", "special", "memory"]
+NAMESPACES = [
+    "",
+    "nn.functional",
+    "nn.init",
+    "linalg",
+    "fft",
+    "special",
+    "memory",
+    "random",
+    "cuda",
+]
 
 # The kinds of value that an annotation allows. What one pattern matches is hidden from later ones.
 _SEQUENCE = r"(?:Sequence|Iterable|list|tuple)\[[\w.]*"

@@ -150,7 +150,8 @@ def _check(trials: Trials, call: Call) -> None:
 def check(trials: Trials, call: Call, thorough: bool) -> None:
     """Check a valid call in float64 and, if `thorough`, in complex128."""
     target = trials.target
-    if target.name in known.CUT_HISTORY or target.form == "set" or known.BEND_GRADIENT & set(call):
+    cut = {target.name, target.owner} & known.CUT_HISTORY or target.form == "set"
+    if cut or known.BEND_GRADIENT & set(call):
         return
     call = with_specs(call, lambda s: s._replace(dtype="complex128") if "complex" in s.dtype else s)
     for dtype in ["float64", "complex128"] if thorough else ["float64"]:

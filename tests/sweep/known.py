@@ -59,7 +59,7 @@ SEE_STRIDES = {
 # Ops that cut the history by design, and arguments that make the gradient differ from the slope.
 CUT_HISTORY = {
     *("detach", "detach_", "data", "requires_grad_", "__copy__"),
-    *("tensor", "new_tensor", "normal"),
+    *("tensor", "new_tensor", "normal", "nn.init"),
 }
 BEND_GRADIENT = {"padding_idx", "max_norm", "scale_grad_by_freq", "hard", "requires_grad"}
 BEND_GRADIENT |= {"atol", "rtol", "rcond"}  # which drop singular values that are not zero

@@ -70,24 +70,28 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _gain("calculate_gain", nonlinearity, "param", param)
 
 
+@_checks.speaking_as("constant_")
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Fill with `val`."""
     _values("constant_", tensor).fill_(val)
     return tensor
 
 
+@_checks.speaking_as("ones_")
 def ones_(tensor: Tensor) -> Tensor:
     """Fill with ones."""
     _values("ones_", tensor).fill_(1)
     return tensor
 
 
+@_checks.speaking_as("zeros_")
 def zeros_(tensor: Tensor) -> Tensor:
     """Fill with zeros."""
     _values("zeros_", tensor).zero_()
     return tensor
 
 
+@_checks.speaking_as("uniform_")
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -96,6 +100,7 @@ def uniform_(
     return tensor
 
 
+@_checks.speaking_as("normal_")
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -104,6 +109,13 @@ def normal_(
     return tensor
 
 
+def _bound(name: str, value: float) -> float:
+    if isinstance(value, float) and math.isinf(value):
+        return value
+    return _checks.number("trunc_normal_", name, value, -math.inf)
+
+
+@_checks.speaking_as("trunc_normal_")
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -115,6 +127,8 @@ def trunc_normal_(
     """Draw from the part of a normal distribution that lies in [a, b]."""
     values = _values("trunc_normal_", tensor)
     scale = _checks.number("trunc_normal_", "std", std) * math.sqrt(2)
+    mean = _checks.number("trunc_normal_", "mean", mean, -math.inf)
+    a, b = _bound("a", a), _bound("b", b)
     if not a <= b:
         raise errors.ValueError(f"trunc_normal_: a must be at most b ({b}), got {a}")
     # Inverts the distribution function, in float64 and short of its ends, where it is infinite.
@@ -125,6 +139,7 @@ def trunc_normal_(
     return tensor
 
 
+@_checks.speaking_as("eye_")
 def eye_(tensor: Tensor) -> Tensor:
     """Make a matrix the identity."""
     rows, columns = _shape("eye_", tensor, 2, 2)
@@ -132,6 +147,7 @@ def eye_(tensor: Tensor) -> Tensor:
     return tensor
 
 
+@_checks.speaking_as("dirac_")
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     """Make a convolution's weight pass on as many of each group's input channels as it can."""
     outputs, inputs, *window = _shape("dirac_", tensor, 3, 5)
@@ -141,6 +157,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
             f"dirac_: groups must divide the {outputs} output channels, got {groups}"
         )
     values = tensor.detach().zero_()
+    if values.numel() == 0:
+        return tensor
     centre = [size // 2 for size in window]
     for output in range(outputs):
         if output % per_group < inputs:
@@ -148,6 +166,7 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     return tensor
 
 
+@_checks.speaking_as("sparse_")
 def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:
@@ -170,6 +189,7 @@ def _kaiming_std(call: str, tensor: Tensor, a: float, mode: str, nonlinearity: s
     return _gain(call, nonlinearity, "a", a) / math.sqrt(max(fan, 1))
 
 
+@_checks.speaking_as("xavier_uniform_")
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -178,11 +198,13 @@ def xavier_uniform_(
     return uniform_(tensor, -bound, bound, generator)
 
 
+@_checks.speaking_as("xavier_normal_")
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw normally, with standard deviation `gain * sqrt(2 / (fan_in + fan_out))`."""
     return normal_(tensor, 0.0, _xavier_std("xavier_normal_", tensor, gain), generator)
 
 
+@_checks.speaking_as("kaiming_uniform_")
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
@@ -195,6 +217,7 @@ def kaiming_uniform_(
     return uniform_(tensor, -bound, bound, generator)
 
 
+@_checks.speaking_as("kaiming_normal_")
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,

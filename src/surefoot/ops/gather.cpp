@@ -337,18 +337,19 @@ Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<int64_
   if (max_norm) renormalize_rows(weight, {lookup, {column}}, *max_norm, norm_type);
 
   const int64_t skipped = padding_idx ? (*padding_idx + rows) % rows : -1;
-  return record(
-      reindex(weight.detach(), {lookup, {column}}), {weight}, {column},
-      [=, shape = weight.shape()](const Backward& context) {
-        const Tensor used = map(
-            DType::Int64, [](Expr i, Expr skip) { return select(i == skip, -1, i); },
-            context.saved(0), skipped);
-        const Tensor grad = reindex_reduce(context.grad(), Combine::Add, shape, {lookup, {used}});
-        if (!scale_grad_by_freq) return Gradients{grad};
-        const Tensor counts = reindex_reduce(filled_like(used, 1), Combine::Add, {shape[0], 1},
-                                             {{used.shape(), lookup.indices}, {used}});
-        return Gradients{grad / maximum(counts, 1)};
-      });
+  return record(reindex(weight.detach(), {lookup, {column}}), {weight}, {column},
+                [=, shape = weight.shape()](const Backward& context) {
+                  const Tensor used = map(
+                      DType::Int64, [](Expr i, Expr skip) { return select(i == skip, -1, i); },
+                      context.saved(0), skipped);
+                  const Tensor grad =
+                      reindex_reduce(context.grad(), Combine::Add, shape, {lookup, {used}});
+                  if (!scale_grad_by_freq) return Gradients{grad};
+                  const Tensor ones = filled(used.shape(), 1, DType::Int64, grad.device());
+                  const Tensor counts = reindex_reduce(ones, Combine::Add, {shape[0], 1},
+                                                       {{used.shape(), lookup.indices}, {used}});
+                  return Gradients{grad / maximum(counts, 1)};
+                });
 }
 
 Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
