@@ -37,9 +37,9 @@ Tensor nuclear_norm(const Tensor& input, const Dims& dim, bool keepdim, Optional
   require<ValueError>(dims.size() == 2, "dim must name 2 dimensions for 'nuc', got ", dims);
   const Tensor matrices = cast(input, dtype.value_or(input.dtype()));
   require_inexact("input", matrices);
-  const nb::object norms =
-      nb::module_::import_("surefoot.linalg")
-          .attr("matrix_norm")(wrap(matrices), "nuc", nb::make_tuple(dims[0], dims[1]), keepdim);
+  const nb::object as_norm = nb::module_::import_("surefoot._checks").attr("speaking_as")("norm");
+  const nb::object norms = as_norm(nb::module_::import_("surefoot.linalg").attr("matrix_norm"))(
+      wrap(matrices), "nuc", nb::make_tuple(dims[0], dims[1]), keepdim);
   require<TypeError>(is_tensor(norms.ptr()), "linalg.matrix_norm must return a tensor");
   return unwrap(norms.ptr());
 }

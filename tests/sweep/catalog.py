@@ -179,6 +179,8 @@ def _python_parameters(function: Any) -> list[Parameter]:
             ("tensor",) if name == "self" else _kinds(inspect.formatannotation(given.annotation))
         )
         passing = {given.KEYWORD_ONLY: "keyword", given.VAR_POSITIONAL: "star"}.get(given.kind)
+        if name == "device" and kinds == ("any",):
+            kinds = ("device",)
         if passing == "star":
             kinds = tuple({"tensor": "tensors", "int": "ints"}.get(kind, kind) for kind in kinds)
         parameters.append(

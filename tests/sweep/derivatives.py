@@ -151,7 +151,9 @@ def check(trials: Trials, call: Call, thorough: bool) -> None:
     """Check a valid call in float64 and, if `thorough`, in complex128."""
     target = trials.target
     cut = {target.name, target.owner} & known.CUT_HISTORY or target.form == "set"
-    if cut or known.BEND_GRADIENT & set(call):
+    if cut or any(
+        call.get(name) is not None and call[name] is not False for name in known.BEND_GRADIENT
+    ):
         return
     call = with_specs(call, lambda s: s._replace(dtype="complex128") if "complex" in s.dtype else s)
     for dtype in ["float64", "complex128"] if thorough else ["float64"]:

@@ -84,7 +84,7 @@ def _floats(*shape: int) -> T:
     return T(shape, seed=sum(shape))
 
 
-# The leading arguments, by the op's name, where the search finds none that are valid.
+# The leading arguments, by the op's name, where the search finds none or only trivial ones.
 CALLS = {
     "set_rng_state": [(Code("sf.get_rng_state()"),)],
     "set_limit": [(1 << 30,)],
@@ -108,7 +108,11 @@ CALLS = {
         (_floats(6, 2, 3), T((2, 2), "int64", 1), *lengths)
         for lengths in [((6, 5), (2, 1)), (T((2,), "int64", 5), T((2,), "int64", 2))]
     ],
-    "embedding_bag": [(_unique(2, 2), _floats(5, 3)), (_unique(4), _floats(5, 3), _unique(2))],
+    "embedding_bag": [
+        (_unique(2, 2), _floats(5, 3)),
+        (_unique(4), _floats(5, 3), _unique(2)),
+        (_unique(2, 2), _floats(5, 3), None, None, 2, False, "sum", False, _floats(2, 2)),
+    ],
     "multi_head_attention_forward": [
         (
             *(_floats(3, 2, 4), _floats(5, 2, 4), T((5, 2, 4)), 4, 2),
@@ -121,6 +125,25 @@ CALLS = {
         ]
     ],
     "backward": [(T((), grad="result"),)],
+    "nll_loss": [(_floats(3, 4), _unique(3)), (_floats(2, 3, 4), T((2, 4), "int64", "index"))],
+    "stft": [(_floats(2, 12), 4), (_floats(12), 4, 2, 3, _floats(3))],
+    "instance_norm": [(_floats(2, 3, 4),), (_floats(2, 3, 4, 2), _floats(3), T((3,), fill="unit"))],
+    **{
+        f"conv{kind}{n}d": [
+            (_floats(2, 4, *(5, 4, 3)[:n]), _floats(4, 4, *(3, 2, 2)[:n])),
+            (_floats(2, 4, *(5, 4, 3)[:n]), _floats(4, 2, *(3, 2, 2)[:n]), _floats(4), 2, 1, 1, 2),
+        ]
+        for kind in ("", "_transpose")
+        for n in (1, 2, 3)
+    },
+    **{
+        name: [
+            (_floats(1, 2, *(3, 4, 2)[:n]), *arguments)
+            for n, linear in enumerate(["linear", "bilinear", "trilinear"], 1)
+            for arguments in [(5,), (None, 1.5, linear)]
+        ]
+        for name in ("interpolate", "upsample")
+    },
     "retain_grad": [(T((2, 3), grad="result"),)],
     "register_hook": [(T((2, 3), grad="leaf"), Code("lambda grad: grad"))],
     # These read half of a matrix that they take to be Hermitian.

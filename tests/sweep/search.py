@@ -127,7 +127,7 @@ def _bases(trials: Trials, random: Random) -> list[Call]:
 
     best: dict[Any, Call] = {}
     dull: list[Call] = []
-    for attempt in range(ATTEMPTS):
+    for attempt in range(40 if target.path in known.ALWAYS_REFUSED else ATTEMPTS):
         if len(best) == BASES or ((best or dull) and attempt > (40 if best else 300)):
             break
         if attempt < len(_FIRST_THEMES):
@@ -165,10 +165,14 @@ def _options(trials: Trials, base: Call, p: Parameter, random: Random) -> list[A
         default_is_true = f"{p.name}=True" in (trials.target.function.__doc__ or "")
         return [not default_is_true, default_is_true]
     values = [_candidate(trials, p, theme, random, 0.8) for _ in range(12)]
+    if p.kinds[0] == "tensor":  # such as a bias, with an element for each channel
+        values += [_tensor(p.name, theme._replace(shape=(n,)), random, 0) for n in first.shape]
+    if {"int", "ints"} & set(p.kinds):
+        values += [2, 1, 0]
     if "str" in p.kinds:
         trials.message = ""
         trials.run(base | {p.name: "?"}, PATIENCE)  # the refusal lists the choices
-        return _quoted(trials.message) + [v for v in values if not isinstance(v, str)][:3]
+        return _quoted(trials.message) + [v for v in values if not isinstance(v, str)][-3:]
     return values
 
 
@@ -179,7 +183,7 @@ def valid_calls(trials: Trials, random: Random) -> list[Call]:
     for p in trials.target.parameters:
         if not bases or p.name == "out" or (p.required and p.kinds in [("tensor",), ("tensors",)]):
             continue
-        wanted = 8 if "str" in p.kinds or "subscript" in p.kinds else len(p.kinds)
+        wanted = 12 if "str" in p.kinds or "subscript" in p.kinds else len(p.kinds)
         for base in bases:
             for value in _options(trials, base, p, random):
                 call = base | {p.name: value}

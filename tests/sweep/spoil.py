@@ -9,7 +9,7 @@ from typing import Any
 
 from catalog import Call, Parameter, Target
 from search import SUBSCRIPTS
-from trial import STOPPED, Trials
+from trial import REFUSED, STOPPED, Trials
 from values import LARGE, Code, T, enlarged, in_dtype, resized, specs_in, with_specs
 
 Spoiler = Callable[[Call], Call]
@@ -176,7 +176,7 @@ def _can_be_built(call: Call) -> bool:
 
 
 def sweep(trials: Trials, valid: list[Call], count: int, random: Random) -> None:
-    """Make `count` calls: up to two thirds with one spoiler, and the rest with two."""
+    """Make `count` calls: up to half with one spoiler, and the rest with two."""
     target = trials.target
     singles: list[tuple[Call, Spoiler]] = []
     for p in (*target.parameters, None):
@@ -193,14 +193,20 @@ def sweep(trials: Trials, valid: list[Call], count: int, random: Random) -> None
         differentiate = "out" not in call and random.random() < 0.5
         return trials.run(_with_gradients(target, call) if differentiate else call)
 
-    # A call that had to be interrupted is too slow to be repeated in every pair.
     counts = trials.report.counts
     goal = counts["calls"] + count
-    tried = max(count * 2 // 3, 1)
-    quick = [(c, spoil) for c, spoil in singles[:tried] if attempt(spoil(c)) is not STOPPED]
-    quick += singles[tried:]
+    tried = max(count // 2, 1)
+    # A call that had to be interrupted is too slow to be repeated in every pair.
+    quick, accepted = singles[tried:], []
+    for call, spoiler in singles[:tried]:
+        result = attempt(spoiler(call))
+        if result is not STOPPED:
+            (quick if result is REFUSED else accepted).append((call, spoiler))
+    quick += accepted
     for _ in range(3 * count if quick else 0):
         if counts["calls"] >= goal:
             break
-        (call, first), (_, second) = random.choices(quick, k=2)
+        # Spoilers that pass the checks one by one reach furthest together.
+        pool = accepted if len(accepted) > 3 and random.random() < 0.7 else quick
+        (call, first), (_, second) = random.choices(pool, k=2)
         attempt(second(first(call)))
