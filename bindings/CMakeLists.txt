@@ -20,8 +20,10 @@ set_property(SOURCE settings.cpp PROPERTY COMPILE_DEFINITIONS
 
 # The stubs come from the declarations of the ops, so they cannot fall behind.
 set(stubs ${CMAKE_CURRENT_BINARY_DIR}/stubs/_C)
-add_custom_command(TARGET _C POST_BUILD COMMAND ${Python_EXECUTABLE}
-                   ${PROJECT_SOURCE_DIR}/tools/generate_stubs.py $<TARGET_FILE:_C> ${stubs})
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")  # which a plain Python cannot import
+  add_custom_command(TARGET _C POST_BUILD COMMAND ${Python_EXECUTABLE}
+                     ${PROJECT_SOURCE_DIR}/tools/generate_stubs.py $<TARGET_FILE:_C> ${stubs})
+endif()
 
 install(TARGETS _C LIBRARY DESTINATION surefoot COMPONENT python)
 install(DIRECTORY ${stubs} DESTINATION surefoot COMPONENT python)
