@@ -1,6 +1,6 @@
 """The benchmark's programs, in plain PyTorch style. Each runs unchanged on either framework.
 
-A workload takes the framework's module and returns a step, whose result is compared between the two.
+A workload takes the framework's module and returns a step, whose results the two must agree on.
 """
 
 from collections.abc import Callable

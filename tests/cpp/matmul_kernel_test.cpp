@@ -174,6 +174,7 @@ TEST(MatmulKernel, ServesSeveralCallersAtOnce) {
                                [&](int64_t count) { return random.fractions(count); });
   const std::vector<float> expected = product.tuned();
   std::vector<std::thread> callers;
+  callers.reserve(3);
   for (int i = 0; i < 3; ++i) {
     callers.emplace_back([&] {
       for (int turn = 0; turn < 10; ++turn) EXPECT_TRUE(same_bits(product.tuned(), expected));

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from surefoot import _C, errors
+from surefoot import _C, _checks, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
@@ -29,9 +29,7 @@ class FunctionCtx:
         """Keep tensors for `saved_tensors`. Writing to one before then is an error."""
         for tensor in tensors:
             if tensor is not None and not isinstance(tensor, Tensor):
-                raise errors.TypeError(
-                    f"save_for_backward: tensors must be tensors or None, got {type(tensor).__name__}"
-                )
+                raise _checks.wrong_type("save_for_backward", "tensors", "tensors or None", tensor)
         self._saved = tensors
 
     @property
@@ -158,7 +156,7 @@ class _NoSecondDerivative(Function):
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a `backward` that is not made of differentiable ops, so that differentiating it raises."""
+    """Mark a `backward` that is not made of differentiable ops: differentiating it raises."""
 
     @functools.wraps(backward)
     def wrapper(ctx: FunctionCtx, *grads: Any) -> Any:

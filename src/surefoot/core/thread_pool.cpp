@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -179,8 +180,8 @@ Pool& pool() {
 /// 0 unless `digits` is a valid count.
 int parse_count(std::string_view digits) {
   int count = 0;
-  const char* end = digits.data() + digits.size();
-  const auto parsed = std::from_chars(digits.data(), end, count);
+  const char* end = std::to_address(digits.end());
+  const auto parsed = std::from_chars(std::to_address(digits.begin()), end, count);
   return parsed.ptr == end && count >= 1 && count <= kMaxThreads ? count : 0;
 }
 

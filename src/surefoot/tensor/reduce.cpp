@@ -83,8 +83,7 @@ Scalar identity_of(Combine combine, DType dtype) {
 }
 
 Tensor reduce(const Tensor& input, Combine combine, DimSet dims, bool keepdim) {
-  const Tensor result =
-      reduce_values(input.view(), combine, dims, dims.reduced(input.shape(), keepdim));
+  Tensor result = reduce_values(input.view(), combine, dims, dims.reduced(input.shape(), keepdim));
   if (!needs_history({input})) return result;
   const TensorRefs saved = combine == Combine::Add ? TensorRefs() : TensorRefs{input, result};
   return record(result, {input}, saved, [=, shape = input.shape()](const Backward& context) {

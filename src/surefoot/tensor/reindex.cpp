@@ -88,7 +88,12 @@ void scatter(const View& target, View values, Combine combine, const Mapping& ma
   if (is_complex(target.dtype)) {
     invariant(combine == Combine::Assign || combine == Combine::Add,
               "complex numbers are only added");
-    // As one scatter of pairs, so that nothing can come between the two parts.
+    if (visibility == Visibility::Private) {
+      for (const int part : {0, 1})
+        scatter(part_of(target, part), part_of(values, part), combine, mapping, visibility);
+      return;
+    }
+    // As one scatter of pairs, so that no error can come between the two parts.
     Mapping pairs{{concat(domain, {2}), mapping.map.indices, mapping.map.condition}, {}};
     pairs.map.indices.push_back(coordinate(domain.rank()));
     for (const Tensor& extra : mapping.extras)
@@ -116,7 +121,7 @@ DType accumulation_dtype(DType dtype, Combine combine, const Shape& target,
 /// They take the slots after those of `saved`.
 template <class Rule>
 Tensor record_mapped(Tensor result, const TensorRefs& inputs, TensorRefs saved,
-                     const Mapping& mapping, Rule rule) {
+                     const Mapping& mapping, const Rule& rule) {
   if (!needs_history(inputs)) return result;
   const int first = saved.size();
   saved.append(mapping.extras.begin(), mapping.extras.end());
