@@ -1,0 +1,24 @@
+"""The examples in the README and the docs run, and print what they show."""
+
+import doctest
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readme_trains_its_model():
+    (source,) = blocks("README.md", "python")
+    scope = {}
+    exec(source, scope)
+    assert scope["loss"].item() < 1  # chance is 1.1
+
+
+def test_the_error_messages_are_the_real_ones():
+    (source,) = blocks("docs/errors.md", "pycon")
+    test = doctest.DocTestParser().get_doctest(source, {}, "errors.md", None, 0)
+    assert doctest.DocTestRunner().run(test) == (0, 5)
