@@ -36,13 +36,13 @@ lint: build $(VENV)/linters
 	ruff check
 	ruff format --check
 	mypy
-	clang-format --dry-run --Werror $(CPP_FILES)
+	@clang-format --dry-run --Werror $(CPP_FILES)
 	python tools/run_clang_tidy.py $(BUILD)
 
 format: $(VENV)/linters
 	ruff check --fix-only
 	ruff format
-	clang-format -i $(CPP_FILES)
+	@clang-format -i $(CPP_FILES)
 
 benchmark: build $(TORCH_PYTHON)
 	python benchmarks/run.py --torch-python $(TORCH_PYTHON) $(ARGS)

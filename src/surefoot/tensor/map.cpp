@@ -54,7 +54,7 @@ Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands, Shape sha
   engine::Operands inputs;
   SmallVector<Tensor, 1> moved;
   for (const MapOperand& operand : operands) {
-    engine::Operand& input = inputs.emplace_back(nullptr, ir::Layout(), operand.scalar);
+    engine::Operand& input = inputs.emplace_back(engine::Operand{nullptr, {}, operand.scalar});
     if (operand.kind == Kind::Step) {
       input.layout = layout_of(shape, shape.contiguous_strides(), operand.scalar.integer(), order);
     } else if (operand.tensor != nullptr) {

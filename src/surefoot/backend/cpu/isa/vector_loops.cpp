@@ -3,6 +3,7 @@
 
 // An output may be an input, but element i depends on elements i alone.
 #ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"  // a few loops have no vector form
 #define SUREFOOT_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define SUREFOOT_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
