@@ -240,19 +240,29 @@ constexpr int kVectorBytes = 16;
 
 template <class T>
 struct Vector {
-  using Type [[gnu::vector_size(kVectorBytes), gnu::aligned(1), gnu::may_alias]] = T;
+  using Type [[gnu::vector_size(kVectorBytes)]] = T;
   static constexpr int kWidth = kVectorBytes / sizeof(T);
+
+  /// From any address.
+  static Type load(const T* from) {
+    Type group;
+    __builtin_memcpy(&group, from, sizeof(group));
+    return group;
+  }
 };
 
-/// Calls `group(vector, i)` to set `to[i...]`, for a row of at least one vector. Rows are often
+/// Sets `to[i...]` to the vector `group(i)`, for a row of at least one vector. Rows are often
 /// short, so the last vector overlaps the one before it, in place of a tail of single elements.
 template <class T, class Group>
 [[gnu::always_inline]] inline void fill_row(T* to, int length, const Group& group) {
+  const auto put = [&](int i) {
+    const auto values = group(i);
+    __builtin_memcpy(to + i, &values, sizeof(values));
+  };
   const int last = length - Vector<T>::kWidth;
 #pragma GCC unroll 4
-  for (int i = 0; i < last; i += Vector<T>::kWidth)
-    group(*reinterpret_cast<typename Vector<T>::Type*>(to + i), i);
-  group(*reinterpret_cast<typename Vector<T>::Type*>(to + last), last);
+  for (int i = 0; i < last; i += Vector<T>::kWidth) put(i);
+  put(last);
 }
 
 template <class Format>
@@ -265,9 +275,8 @@ struct Access {
   static constexpr bool kIsNative = sizeof(M) == sizeof(R) && sizeof(R) > 1;
 
   static void copy_row(void* to, const void* from, int length) {
-    fill_row(static_cast<R*>(to), length, [from](V& group, int i) {
-      group = *reinterpret_cast<const V*>(static_cast<const R*>(from) + i);
-    });
+    fill_row(static_cast<R*>(to), length,
+             [from](int i) { return Vector<R>::load(static_cast<const R*>(from) + i); });
   }
 
   static void load(void* out, const void* memory, const Patch& given) {
@@ -278,7 +287,7 @@ struct Access {
       const M* from = static_cast<const M*>(memory) + patch.start + (row * patch.row_stride);
       if (patch.column_stride == 0 && wide) {
         const V value = Format::load(*from) - V{};  // subtracting 0 keeps the sign of -0
-        fill_row(to, patch.columns, [&value](V& group, int) { group = value; });
+        fill_row(to, patch.columns, [&value](int) { return value; });
       } else if (patch.column_stride == 1 && wide && kIsNative) {
         copy_row(to, from, patch.columns);
       } else if (patch.column_stride == 1) {
@@ -360,8 +369,8 @@ struct Combiner {
     T result = row[0];
     int done = 1;
     if (length >= kLanes) {
-      const auto at = [row](int first) { return *reinterpret_cast<const V*>(row + first); };
-      decltype(at(0)) lanes[kVectors];
+      const auto at = [row](int first) { return Vector<T>::load(row + first); };
+      V lanes[kVectors];
       for (int v = 0; v < kVectors; ++v) lanes[v] = at(v * kWidth);
       for (done = kLanes; done + kLanes <= length; done += kLanes) {
         for (int v = 0; v < kVectors; ++v) lanes[v] = F()(lanes[v], at(done + (v * kWidth)));
