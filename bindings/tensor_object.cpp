@@ -29,7 +29,13 @@ int clear(PyObject* self) {
   const Tensor tensor = std::move(object.tensor);
   if (tensor.defined() && tensor.shared_state()->binding == self)
     tensor.shared_state()->binding = nullptr;
-  Py_CLEAR(object.grad);
+  // Gradients can have gradients, to any depth, so that chain is freed by a loop.
+  for (PyObject* grad = std::exchange(object.grad, nullptr); grad != nullptr;) {
+    const bool dies = Py_REFCNT(grad) == 1 && is_tensor(grad);
+    PyObject* next = dies ? std::exchange(tensor_object(grad).grad, nullptr) : nullptr;
+    Py_DECREF(grad);
+    grad = next;
+  }
   return 0;
 }
 
