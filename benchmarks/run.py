@@ -49,7 +49,7 @@ def report(title: str, rounds: list[tuple[float, float]]) -> None:
     ours, theirs = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
     ratios = sorted(slow / fast for fast, slow in rounds)
     spread = f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-    print(f"| {title} | {ours:.3g} | {theirs:.3g} | {spread} |", flush=True)
+    print(f"| {title} | {ours:.4g} | {theirs:.4g} | {spread} |", flush=True)
 
 
 def main() -> None:
