@@ -45,6 +45,10 @@ from surefoot.random import (
     seed as seed,
     set_rng_state as set_rng_state,
 )
+from surefoot._compile import *
+from surefoot._defaults import *
+from surefoot._meta_ops import *
+from surefoot._settings import *
 from surefoot._stft import stft as stft
 from surefoot._vmap import vmap as vmap
 from surefoot.linalg._solve import inverse as inverse
@@ -72,3 +76,14 @@ from surefoot import (  # noqa: E402
     special as special,
     utils as utils,
 )
+from surefoot.amp import *  # noqa: E402
+from surefoot.serialization import *  # noqa: E402
+
+
+def __getattr__(name: str) -> "_types.Any":
+    """Imports the remaining submodules when they are first used, which keeps the import short."""
+    from importlib import import_module, util
+
+    if name.isidentifier() and not name.startswith("_") and util.find_spec(f"{__name__}.{name}"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,3 @@
+"""Compiling and inspecting fused kernels."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ops that users write as inline code."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Switches that scripts set in passing."""
+
+__all__: list[str] = []

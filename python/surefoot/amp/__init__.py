@@ -1,0 +1,3 @@
+"""Mixed precision."""
+
+__all__: list[str] = []

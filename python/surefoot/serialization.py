@@ -1,0 +1,3 @@
+"""Checkpoint files."""
+
+__all__: list[str] = []
