@@ -13,7 +13,7 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = std::array{Code::Bool, Code::Int, Code::Float,
                          Code::Complex}[static_cast<int>(category(dtype))];
-  if (dtype == DType::UInt8) code = Code::UInt;
+  if (dtype == DType::UInt8 || dtype == DType::UInt16) code = Code::UInt;
   if (dtype == DType::BFloat16) code = Code::Bfloat;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * itemsize(dtype)), 1};
 }

@@ -64,8 +64,16 @@ const Declarations declarations([] {
             require<TypeError>(Argument<Device>::accepts(given.object),
                                "type must be a string, a device or an index, got ",
                                type_name(given.object));
-            const Device device = Argument<Device>::convert(&given);
-            return nb::make_tuple(name(device.type), int{device.index});
+            if (PyLong_Check(given.object))
+              return nb::make_tuple("cuda", int{Argument<Device>::convert(&given).index});
+            const nb::object string = checked(PyObject_Str(given.object));
+            const Given spelt{string.ptr(), "type"};
+            const std::string_view whole = Argument<std::string_view>::convert(&spelt);
+            const std::string_view type = whole.substr(0, whole.find(':'));
+            // A device that no tensor can be on is still a value, which programs compare with.
+            const Device device = Device::parse(
+                is_foreign(type) ? text("cpu", whole.substr(type.size())) : std::string(whole));
+            return nb::make_tuple(std::string(type).c_str(), int{device.index});
           });
 });
 

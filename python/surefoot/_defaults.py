@@ -1,3 +1,5 @@
 """The device on which new tensors are made."""
 
-__all__: list[str] = []
+from surefoot._types import uint16
+
+__all__ = ["uint16"]

@@ -10,7 +10,7 @@ from surefoot._tensor import Tensor
 Array = np.ndarray[Any, Any]
 
 # NumPy's unsigned dtypes that tensors lack, and the signed ones that stand in for them.
-_SIGNED = {"uint16": np.int32, "uint32": np.int64, "uint64": np.int64}
+_SIGNED = {"uint32": np.int64, "uint64": np.int64}
 
 
 def _dtype_of(array: Array, caller: str) -> _types.dtype:

@@ -19,6 +19,7 @@ TYPE_NAMES = {
     _types.uint8: "ByteTensor",
     _types.int8: "CharTensor",
     _types.int16: "ShortTensor",
+    _types.uint16: "UInt16Tensor",
     _types.int32: "IntTensor",
     _types.int64: "LongTensor",
     _types.float16: "HalfTensor",

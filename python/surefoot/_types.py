@@ -34,7 +34,7 @@ class dtype(_Constant):
         self.itemsize = itemsize
         self.is_floating_point = "float" in name
         self.is_complex = "complex" in name
-        self.is_signed = name not in ("bool", "uint8")
+        self.is_signed = name not in ("bool", "uint8", "uint16")
 
 
 class memory_format(_Constant):
@@ -53,6 +53,7 @@ bool_ = dtype("bool", 1)
 uint8 = dtype("uint8", 1)
 int8 = dtype("int8", 1)
 int16 = dtype("int16", 2)
+uint16 = dtype("uint16", 2)
 int32 = dtype("int32", 4)
 int64 = dtype("int64", 8)
 float16 = dtype("float16", 2)

@@ -16,6 +16,7 @@ DTYPES = [
     "uint8",
     "int8",
     "int16",
+    "uint16",
     "int32",
     "int64",
     "float16",
@@ -147,7 +148,7 @@ def test_read_only_memory_refuses_writes(share, code, tmp_path):
         (np.arange(3, dtype=">i4"), ValueError, "byte order"),
         (np.zeros(13, "uint8")[1:].view("int32"), ValueError, "aligned"),
         (np.zeros(3, "i4,i1")["f0"], ValueError, "multiples of its element size"),
-        (np.zeros(3, "uint16"), TypeError, "got uint16"),
+        (np.zeros(3, "uint32"), TypeError, "got uint32"),
         (np.array([2**63 - 1], "uint64"), TypeError, "got uint64"),
     ],
 )

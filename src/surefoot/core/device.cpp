@@ -1,11 +1,19 @@
 #include "surefoot/core/device.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "surefoot/core/error.h"
 
 namespace surefoot {
+
+bool is_foreign(std::string_view type) {
+  constexpr std::array<std::string_view, 17> kTypes{
+      "fpga", "hip",    "hpu",    "ideep",         "ipu", "lazy",   "maia", "mkldnn", "mps",
+      "mtia", "opencl", "opengl", "privateuseone", "ve",  "vulkan", "xla",  "xpu"};
+  return std::ranges::find(kTypes, type) != kTypes.end();
+}
 
 Device Device::parse(std::string_view spelling) {
   const size_t colon = spelling.find(':');
@@ -17,6 +25,9 @@ Device Device::parse(std::string_view spelling) {
     const auto parsed = std::from_chars(spelling.data() + colon + 1, end, number);
     if (parsed.ec == std::errc() && parsed.ptr == end) return Device{type}.with_index(number);
   }
+  require<NotImplementedError>(!is_foreign(spelling.substr(0, colon)),
+                               "device must be 'cpu' or 'meta', as Surefoot has no '",
+                               spelling.substr(0, colon), "' back end, got '", spelling, "'");
   fail<ValueError>("device must be 'cpu', 'meta' or 'cuda', with an optional ':index', got '",
                    spelling, "'");
 }

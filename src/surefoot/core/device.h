@@ -22,6 +22,9 @@ struct Device {
   friend bool operator==(Device, Device) = default;
 };
 
+/// Whether PyTorch has a kind of device by this name, such as "mps", and Surefoot has not.
+bool is_foreign(std::string_view type);
+
 const char* name(DeviceType type);
 void describe(std::string& out, Device device);
 

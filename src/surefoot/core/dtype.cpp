@@ -16,6 +16,7 @@ DType promote(DType a, DType b) {
   const DType low = std::min(a, b);
   const DType high = std::max(a, b);
   if (low == DType::UInt8 && high == DType::Int8) return DType::Int16;
+  if ((low == DType::Int8 || low == DType::Int16) && high == DType::UInt16) return DType::Int32;
   if (low == DType::Float16 && high == DType::BFloat16) return DType::Float32;
   if (low == DType::Float64 && high == DType::Complex64) return DType::Complex128;
   return high;
@@ -24,6 +25,7 @@ DType promote(DType a, DType b) {
 IntegerRange integer_range(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
   if (dtype == DType::UInt8) return {0, 255};
+  if (dtype == DType::UInt16) return {0, 65535};
   const int64_t max = std::numeric_limits<int64_t>::max() >> (64 - (8 * itemsize(dtype)));
   return {-max - 1, max};
 }
@@ -51,7 +53,7 @@ void set_default_dtype(DType dtype) {
 
 const char* name(DType dtype) {
   constexpr std::array<const char*, kDTypeCount> kNames{
-      "bool",    "uint8",    "int8",    "int16",   "int32",     "int64",
+      "bool",    "uint8",    "int8",    "int16",   "uint16",    "int32",     "int64",
       "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
   return kNames[static_cast<int>(dtype)];
 }

@@ -12,6 +12,7 @@ enum class DType : uint8_t {
   UInt8,
   Int8,
   Int16,
+  UInt16,
   Int32,
   Int64,
   Float16,
@@ -21,7 +22,7 @@ enum class DType : uint8_t {
   Complex64,
   Complex128,
 };
-inline constexpr int kDTypeCount = 12;
+inline constexpr int kDTypeCount = 13;
 
 enum class Category : uint8_t { Bool, Integer, Floating, Complex };
 
@@ -37,7 +38,7 @@ constexpr bool is_complex(DType dtype) { return category(dtype) == Category::Com
 constexpr bool is_inexact(DType dtype) { return category(dtype) >= Category::Floating; }
 
 constexpr int64_t itemsize(DType dtype) {
-  constexpr std::array<int8_t, kDTypeCount> kSizes{1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  constexpr std::array<int8_t, kDTypeCount> kSizes{1, 1, 1, 2, 2, 4, 8, 2, 2, 4, 8, 8, 16};
   return kSizes[static_cast<int>(dtype)];
 }
 
@@ -60,7 +61,8 @@ constexpr DType math_dtype(DType dtype) {
 /// Whether a result of dtype `from` may be written to a tensor of dtype `to` without being asked.
 constexpr bool can_cast(DType from, DType to) { return category(from) <= category(to); }
 
-/// The smallest dtype that stands for both, by PyTorch's table.
+/// The smallest dtype that stands for both, by PyTorch's table. That table has no entry for uint16
+/// beside another integer dtype, where this follows NumPy.
 DType promote(DType a, DType b);
 
 struct IntegerRange {

@@ -62,6 +62,8 @@ Scalar Scalar::load(const void* element, DType dtype) {
       return read<int8_t>(element);
     case DType::Int16:
       return read<int16_t>(element);
+    case DType::UInt16:
+      return read<uint16_t>(element);
     case DType::Int32:
       return read<int32_t>(element);
     case DType::Int64:
@@ -92,7 +94,8 @@ void Scalar::store(void* element, DType dtype) const {
     case DType::Int8:
       return write<uint8_t>(element, whole);
     case DType::Int16:
-      return write<int16_t>(element, whole);
+    case DType::UInt16:
+      return write<uint16_t>(element, whole);
     case DType::Int32:
       return write<int32_t>(element, whole);
     case DType::Int64:

@@ -1,6 +1,7 @@
 #include "surefoot/tensor/backward.h"
 
 #include <algorithm>
+#include <atomic>
 #include <unordered_map>
 
 #include "surefoot/core/host.h"
@@ -12,6 +13,8 @@
 
 namespace surefoot {
 namespace {
+
+constinit std::atomic<bool> nan_is_checked{false};
 
 Tensor sum_of(const Tensor& a, const Tensor& b) {
   return map([](Expr x, Expr y) { return x + y; }, a, b);
@@ -39,6 +42,24 @@ void accumulate(const Tensor& tensor, const Tensor& grad) {
   } else {
     assign(total, sum_of(total, addend));
   }
+}
+
+void run_accumulated_hooks(const Node& accumulator, const Tensor& leaf) {
+  const auto hooks = accumulator.hooks;  // a hook may remove itself
+  for (const auto& hook : hooks) {
+    if (hook->accumulated) hook->accumulated(leaf);
+  }
+}
+
+void require_no_nan(const Tensor& grad, const Node& from, int position) {
+  if (grad.device().is_meta() || grad.numel() == 0) return;
+  const NoGrad unrecorded;
+  const Tensor is_nan = map([](Expr x) { return x != x; }, grad);
+  const int64_t count = sum_to(cast(is_nan, DType::Int64), {}).item().integer();
+  if (count == 0) return;
+  fail<AutogradError>("the gradient of ", from.name, " returned nan values for its input ",
+                      position, " (", count, " of ", grad.numel(), ")",
+                      from.origin ? *from.origin : "");
 }
 
 Tensor seed(const Tensor& output, const Tensor& given, size_t position) {
@@ -169,7 +190,9 @@ class Pass {
     if (!task.runs) return;
     if (node.is_accumulator()) {
       const Tensor leaf(node.leaf.lock());
-      if (leaf.defined() && leaf.requires_grad()) accumulate(leaf, grads[0]);
+      if (!leaf.defined() || !leaf.requires_grad()) return;
+      accumulate(leaf, grads[0]);
+      run_accumulated_hooks(node, leaf);
       return;
     }
 
@@ -187,6 +210,7 @@ class Pass {
       Task& target = *targets[i];
       const int output = node.inputs[i].output;
       if (results[i].defined()) {
+        if (checks_for_nan()) require_no_nan(results[i], node, i);
         deliver(target, output, fit(std::move(results[i]), target.node->outputs[output], node, i));
       }
       // A leaf takes its gradient as soon as it is complete, not when its turn would come.
@@ -203,6 +227,9 @@ class Pass {
 
 }  // namespace
 
+bool checks_for_nan() { return nan_is_checked.load(std::memory_order_relaxed); }
+void set_checks_for_nan(bool enabled) { nan_is_checked = enabled; }
+
 void backward(const TensorList& outputs, const BackwardOptions& options, const TensorList& inputs) {
   const Op op{"backward"};
   const EnableGrad recording{options.create_graph};
@@ -210,7 +237,9 @@ void backward(const TensorList& outputs, const BackwardOptions& options, const T
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto same = [&](const Tensor& other) { return other.is(inputs[i]); };
     const bool repeated = std::any_of(inputs.data(), &inputs[i], same);
-    if (found[i].defined() && !repeated) accumulate(inputs[i], found[i]);
+    if (!found[i].defined() || repeated) continue;
+    accumulate(inputs[i], found[i]);
+    if (const auto node = inputs[i].edge().node) run_accumulated_hooks(*node, inputs[i]);
   }
 }
 

@@ -23,4 +23,8 @@ void backward(const TensorList& outputs, const BackwardOptions& options = {},
 TensorList grad(const TensorList& outputs, const TensorList& inputs,
                 const BackwardOptions& options = {}, bool allow_unused = false);
 
+/// Whether a backward pass, on any thread, stops at the first gradient that holds NaN.
+bool checks_for_nan();
+void set_checks_for_nan(bool enabled);
+
 }  // namespace surefoot

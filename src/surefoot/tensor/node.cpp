@@ -55,7 +55,8 @@ std::shared_ptr<Node> Node::create(const TensorRefs& outputs, const TensorRefs& 
     node->saved_.reserve(saved.size() - slot);
     node->saved_.push_back(
         {slot, std::move(view), version,
-         own ? Edge{nullptr, static_cast<int>(output - outputs.begin())} : tensor->edge(), own});
+         own ? Edge{nullptr, static_cast<int>(output - outputs.begin())} : tensor->edge(), own,
+         nullptr});
   }
 
   node->outputs.resize(outputs.size());
@@ -65,6 +66,7 @@ std::shared_ptr<Node> Node::create(const TensorRefs& outputs, const TensorRefs& 
     node->describe_output(i, *output);
     if (is_inexact(output->dtype())) output->state().edge = {node, i};
   }
+  NewNodes::note(node);
   return node;
 }
 
@@ -82,13 +84,14 @@ void Node::describe_output(int output, const Tensor& tensor) {
 }
 
 void Node::require_intact(const Saved& saved) const {
+  if (saved.unpack) return;
   const int64_t version = saved.view.storage->version();
-  require<AutogradError>(version == saved.version, "a ", saved.view.dtype, " tensor of shape ",
-                         saved.view.shape, " that ", name,
-                         " needs for its gradient has been modified by an inplace operation (it is "
-                         "at version ",
-                         version, ", and was saved at version ", saved.version,
-                         "); change a clone() of it instead");
+  if (version == saved.version) return;
+  fail<AutogradError>("a ", saved.view.dtype, " tensor of shape ", saved.view.shape, " that ", name,
+                      " needs for its gradient has been modified by an inplace operation (it is "
+                      "at version ",
+                      version, ", and was saved at version ", saved.version,
+                      "); change a clone() of it instead", origin ? *origin : "");
 }
 
 void Node::require_saved_intact() const {
@@ -103,6 +106,12 @@ Tensor Node::saved(int slot) {
   if (saved == saved_.end()) return {};
   require_intact(*saved);
   const std::shared_ptr<Node> source = saved->own_output ? shared_from_this() : saved->edge.node;
+  if (const auto unpack = saved->unpack) {
+    const int output = saved->edge.output;  // the user's code may free `saved`
+    Tensor tensor = (*unpack)().detach();
+    tensor.state().edge = {source, output};
+    return tensor;
+  }
   // A leaf comes back as itself, so that user code finds its `grad` and attributes.
   if (const auto leaf = source ? source->leaf.lock() : nullptr) {
     const View& view = leaf->view;
@@ -119,6 +128,18 @@ Tensor Node::saved(int slot) {
 void Node::release_saved() {
   released_ = released_ || !saved_.empty();
   const std::vector<Saved> dropped = std::exchange(saved_, {});
+}
+
+void Node::pack_saved(const std::function<Unpack(const Tensor&)>& pack) {
+  // By position, since the user's code may free what is saved.
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    if (saved_[i].unpack || saved_[i].view.storage->version() != saved_[i].version) continue;
+    const Tensor tensor(saved_[i].view);
+    auto unpack = std::make_shared<const Unpack>(pack(tensor));
+    if (i >= saved_.size()) return;
+    saved_[i].unpack = std::move(unpack);
+    saved_[i].view.storage = nullptr;
+  }
 }
 
 void replace_history(const Tensor& tensor, Edge edge) {

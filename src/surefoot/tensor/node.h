@@ -63,6 +63,8 @@ struct Hook {
   void* host_object = nullptr;  ///< what `call` owns, for the host's garbage collector
   int output = 0;
   std::weak_ptr<TensorState> retained;  ///< if set, the hook stores the gradient there instead
+  /// If set, in place of `call`, sees a leaf each time that its `grad()` has been added to.
+  std::function<void(const Tensor& leaf)> accumulated;
 };
 
 class Node : public std::enable_shared_from_this<Node> {
@@ -87,6 +89,11 @@ class Node : public std::enable_shared_from_this<Node> {
   Tensor saved(int slot);
   void release_saved();
 
+  /// Gives back a tensor that was packed, with its shape, dtype and device.
+  using Unpack = std::function<Tensor()>;
+  /// Lets go of each saved tensor, and keeps what `pack` makes of it instead.
+  void pack_saved(const std::function<Unpack(const Tensor&)>& pack);
+
   const char* name;   ///< of the op that the user called
   uint64_t sequence;  ///< greater than that of each input
   SmallVector<Edge, 2> inputs;
@@ -95,6 +102,8 @@ class Node : public std::enable_shared_from_this<Node> {
   void* host_object = nullptr;  ///< what `rule` owns, for the host's garbage collector
   std::vector<std::shared_ptr<Hook>> hooks;
   std::weak_ptr<TensorState> leaf;  ///< of an accumulator
+  /// Where the user called the op, for messages, if the host has noted it.
+  std::shared_ptr<const std::string> origin;
 
  private:
   /// Holds no Tensor, whose history may later come to include this node.
@@ -104,6 +113,7 @@ class Node : public std::enable_shared_from_this<Node> {
     int64_t version;
     Edge edge;  ///< without a node if it is `own_output`, which would make a cycle
     bool own_output;
+    std::shared_ptr<const Unpack> unpack;  ///< if set, `view` has no storage
   };
 
   Node();
@@ -113,6 +123,25 @@ class Node : public std::enable_shared_from_this<Node> {
   std::vector<Saved> saved_;
   bool released_ = false;
   Node* next_doomed_ = nullptr;
+};
+
+/// While one lives, it collects the nodes that this thread creates, unless a later one does.
+class NewNodes {
+ public:
+  NewNodes() : outer_(std::exchange(current_, this)) {}
+  ~NewNodes() { current_ = outer_; }
+  NewNodes(const NewNodes&) = delete;
+  NewNodes& operator=(const NewNodes&) = delete;
+
+  static void note(const std::shared_ptr<Node>& node) {
+    if (current_ != nullptr) current_->nodes.push_back(node);
+  }
+
+  std::vector<std::weak_ptr<Node>> nodes;
+
+ private:
+  static constinit inline thread_local NewNodes* current_ = nullptr;
+  NewNodes* outer_;
 };
 
 /// Whether an op on these inputs must be recorded.

@@ -182,6 +182,7 @@ auto with_format(DType dtype, Visit visit) {
     case DType::UInt8: return visit(Plain<uint8_t, int64_t>());
     case DType::Int8: return visit(Plain<int8_t, int64_t>());
     case DType::Int16: return visit(Plain<int16_t, int64_t>());
+    case DType::UInt16: return visit(Plain<uint16_t, int64_t>());
     case DType::Int32: return visit(Plain<int32_t, int64_t>());
     case DType::Int64: return visit(Plain<int64_t, int64_t>());
     case DType::Float16: return visit(Half());
