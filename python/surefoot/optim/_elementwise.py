@@ -1,10 +1,11 @@
 """The step that optimizers share when each parameter is updated from its own gradient alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
+from surefoot.optim import _options
 from surefoot.optim.optimizer import Optimizer
 
 # Pairs of a parameter and its gradient.
@@ -17,6 +18,10 @@ class ElementwiseOptimizer(Optimizer):
     # The entries of a parameter's state that have its shape and dtype. If the parameter is resized
     # or cast, all of them stop fitting, so a step checks only the first.
     _buffers: ClassVar[tuple[str, ...]]
+    # Those of `_buffers` that only some options need, and that are made when first needed.
+    _optional: ClassVar[tuple[str, ...]] = ()
+    # The entries that are one number, which PyTorch's checkpoints hold as 0-d tensors.
+    _scalars: ClassVar[tuple[str, ...]] = ("step",)
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
         raise NotImplementedError
@@ -48,29 +53,95 @@ class ElementwiseOptimizer(Optimizer):
                 state = states.get(parameter)
                 if state and (buffer := state.get(first)) is not None:
                     self._check_buffer(first, buffer, parameter)
+                else:
+                    self._check_parameter(parameter)
+                    if state:
+                        self._check_state(parameter, state)
                 work.append((parameter, gradient))
         return work
+
+    def _check_parameter(self, parameter: Tensor) -> None:
+        if not (parameter.is_floating_point() or parameter.is_complex()):
+            raise errors.TypeError(
+                f"{type(self).__name__}: a parameter with a gradient must have a floating-point "
+                f"or complex dtype, got {parameter.dtype}"
+            )
+
+    def _buffer_shape(self, name: str, parameter: Tensor) -> Sequence[int]:
+        return parameter.shape
 
     def _check_buffer(self, name: str, buffer: object, parameter: Tensor) -> None:
         if not isinstance(buffer, Tensor):
             raise _checks.wrong_type(type(self).__name__, f"state {name}", "a Tensor", buffer)
-        if buffer.shape != parameter.shape or buffer.dtype != parameter.dtype:
+        shape = self._buffer_shape(name, parameter)
+        if buffer.shape != shape or buffer.dtype != parameter.dtype:
             raise errors.ValueError(
                 f"{type(self).__name__}: state {name} must match its parameter, "
-                f"{tuple(parameter.shape)} of {parameter.dtype}, "
-                f"got {tuple(buffer.shape)} of {buffer.dtype}"
+                f"{tuple(shape)} of {parameter.dtype}, got {tuple(buffer.shape)} of {buffer.dtype}"
             )
 
     def _check_state(self, parameter: Tensor, state: dict[str, Any]) -> None:
-        _checks.instance(type(self).__name__, "each parameter's state", state, dict)
-        for name in self._buffers:
-            if state.get(name) is not None:
-                self._check_buffer(name, state[name], parameter)
+        call = type(self).__name__
+        _checks.instance(call, "each parameter's state", state, dict)
+        names = (*self._scalars, *self._buffers)
+        if not any(name in state for name in names):
+            return
+        for name in names:
+            value = state.get(name)
+            if value is None:
+                if name not in self._optional:
+                    raise errors.ValueError(f"{call}: state must hold {name}, got {list(state)}")
+            elif name in self._buffers:
+                self._check_buffer(name, value, parameter)
+            else:
+                # Old checkpoints count in an int.
+                state[name] = scalar(_checks.number(call, f"state {name}", value))
 
     def _check_group(self, group: dict[str, Any]) -> None:
-        call = type(self).__name__
-        _checks.number(call, "lr", group["lr"])
-        _checks.number(call, "weight_decay", group["weight_decay"])
-        for name in ("differentiable", "capturable"):
-            if group.get(name):
-                raise errors.NotImplementedError(f"{call}: {name}=True is not supported")
+        _options.check_common(type(self).__name__, group, self.defaults)
+
+    def _start(self, group: dict[str, Any], parameter: Tensor, state: dict[str, Any]) -> None:
+        """Fill the state of a parameter that has not been updated yet."""
+        for name in self._scalars:
+            state[name] = scalar(0.0 if name == "step" else 1.0)
+        for name in self._buffers:
+            if name not in self._optional:
+                state[name] = sf.zeros_like(parameter)
+
+    def _advance(self, group: dict[str, Any], parameter: Tensor) -> tuple[dict[str, Any], float]:
+        """Count a step of `parameter`; return its state and the step's number, from 1."""
+        state = self.state[parameter]
+        if "step" not in state:
+            self._start(group, parameter, state)
+        elif not isinstance(state["step"], Tensor):
+            state["step"] = scalar(state["step"])
+        return state, state["step"].add_(1).item()
+
+
+def scalar(value: float) -> Tensor:
+    """Return a number of the state as a checkpoint holds it."""
+    wide = sf.get_default_dtype() == sf.float64
+    return sf.tensor(value, dtype=sf.float64 if wide else sf.float32, device="cpu")
+
+
+def optional_buffer(state: dict[str, Any], name: str, parameter: Tensor) -> Tensor:
+    """Return a buffer that starts as zeros when it is first needed, as real numbers."""
+    if state.get(name) is None:
+        state[name] = sf.zeros_like(parameter)
+    return as_real(state[name])[0]
+
+
+def as_real(*tensors: Tensor) -> Sequence[Tensor]:
+    """View tensors of one dtype as pairs of real numbers, if they are complex."""
+    return [sf.view_as_real(tensor) for tensor in tensors] if tensors[0].is_complex() else tensors
+
+
+def with_decay(group: dict[str, Any], parameter: Tensor, gradient: Tensor) -> Tensor:
+    """Return the gradient under `maximize` and weight decay; decoupled decay is applied at once."""
+    if group["maximize"]:
+        gradient = -gradient
+    if decay := float(group["weight_decay"]):
+        if not group.get("decoupled_weight_decay"):
+            return gradient.add(parameter, alpha=decay)
+        parameter.mul_(1 - float(group["lr"]) * decay)
+    return gradient

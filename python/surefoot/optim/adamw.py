@@ -1,5 +1,7 @@
 """AdamW."""
 
+from typing import Any
+
 from surefoot import Tensor
 from surefoot.optim.adam import Adam
 from surefoot.optim.optimizer import ParamsT
@@ -39,3 +41,9 @@ class AdamW(Adam):
             fused=fused,
             decoupled_weight_decay=True,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # The groups may have been saved by `Adam`.
+        for group in self.param_groups:
+            group["decoupled_weight_decay"] = True

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -10,9 +11,17 @@ from surefoot import Tensor, _checks, errors
 from surefoot._gradients import clear_gradients
 from surefoot.utils.hooks import RemovableHandle, _add_hook
 
-__all__ = ["Optimizer", "ParamsT", "required"]
+__all__ = [
+    "Optimizer",
+    "ParamsT",
+    "StateDict",
+    "register_optimizer_step_post_hook",
+    "register_optimizer_step_pre_hook",
+    "required",
+]
 
 ParamsT = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
+StateDict = dict[str, Any]
 _Group = dict[str, Any]
 _Hook = Callable[..., Any]
 
@@ -25,20 +34,38 @@ class _Required:
 #: The default of an option that each parameter group must set for itself.
 required = _Required()
 
+_global_pre_hooks: OrderedDict[int, _Hook] = OrderedDict()
+_global_post_hooks: OrderedDict[int, _Hook] = OrderedDict()
+
+
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
+    """Call `hook(optimizer, args, kwargs)` before the `step` of every optimizer."""
+    return _add_hook("register_optimizer_step_pre_hook", _global_pre_hooks, hook)
+
+
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
+    """Call `hook(optimizer, args, kwargs)` after the `step` of every optimizer."""
+    return _add_hook("register_optimizer_step_post_hook", _global_post_hooks, hook)
+
 
 def _with_step_hooks(step: _Hook) -> _Hook:
     @functools.wraps(step)
     def hooked_step(self: "Optimizer", /, *args: Any, **kwargs: Any) -> Any:
         # Only the outermost `step` runs the hooks, not one reached through `super()`.
-        if not (self._step_pre_hooks or self._step_post_hooks) or self._in_hooked_step:
+        self._opt_called = True
+        if not (self._hooks or _global_pre_hooks or _global_post_hooks) or self._in_hooked_step:
             return step(self, *args, **kwargs)
         args = (self, *args)
         self._in_hooked_step = True
         try:
-            for hook in list(self._step_pre_hooks.values()):
-                args, kwargs = hook(self, args, kwargs) or (args, kwargs)
+            for hook in [*_global_pre_hooks.values(), *self._hooks_at("step_pre")]:
+                if (changed := hook(self, args, kwargs)) is not None:
+                    if not isinstance(changed, tuple) or len(changed) != 2:
+                        name, allowed = "a step pre-hook's result", "None or (args, kwargs)"
+                        raise _checks.wrong_type(type(self).__name__, name, allowed, changed)
+                    args, kwargs = changed
             loss = step(*args, **kwargs)
-            for hook in list(self._step_post_hooks.values()):
+            for hook in [*self._hooks_at("step_post"), *_global_post_hooks.values()]:
                 hook(self, args, kwargs)
         finally:
             self._in_hooked_step = False
@@ -55,8 +82,8 @@ class Optimizer:
     """
 
     # Wrappers of other optimizers often skip `__init__`.
-    _step_pre_hooks: Any = None
-    _step_post_hooks: Any = None
+    _hooks: dict[str, OrderedDict[int, _Hook]] | None = None
+    _opt_called = False
     _in_hooked_step = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -65,7 +92,7 @@ class Optimizer:
             cls.step = _with_step_hooks(cls.step)  # type: ignore[method-assign]
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
-        self.defaults = defaults
+        self.defaults = _checks.instance(type(self).__name__, "defaults", defaults, dict)
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
         self.param_groups: list[_Group] = []
         entries = self._listed(params)
@@ -100,6 +127,10 @@ class Optimizer:
         if entries and all(isinstance(entry, tuple) and len(entry) == 2 for entry in entries):
             group["param_names"], group["params"] = map(list, zip(*entries, strict=True))
         self._check_new_parameters(group["params"])
+        if self.param_groups and ("param_names" in group) != (
+            "param_names" in self.param_groups[0]
+        ):
+            raise errors.ValueError(f"{call}: either all parameter groups have names or none does")
         for name, default in self.defaults.items():
             if group.setdefault(name, default) is required:
                 raise errors.ValueError(f"{call}: each parameter group must set {name}")
@@ -112,10 +143,14 @@ class Optimizer:
         taken = {id(parameter) for group in self.param_groups for parameter in group["params"]}
         for place, parameter in enumerate(parameters):
             name = f"params[{place}]"
-            if not _checks.instance(call, name, parameter, Tensor).is_leaf:
+            _checks.instance(call, name, parameter, Tensor)
+            if not (parameter.is_leaf or parameter.retains_grad):
                 raise errors.ValueError(f"{call}: {name} must be a leaf, got the result of an op")
             if id(parameter) in taken:
                 raise errors.ValueError(f"{call}: {name} is already in another parameter group")
+        if len(set(map(id, parameters))) < len(parameters):
+            message = f"{call}: a group holds duplicate parameters, which each step updates twice"
+            warnings.warn(message, stacklevel=5)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the parameters. `closure` recomputes the gradients and returns the loss."""
@@ -123,24 +158,57 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the gradient of every parameter, or fill it with zeros."""
+        set_to_none = _checks.flag("zero_grad", "set_to_none", set_to_none)
         for group in self.param_groups:
             clear_gradients(group["params"], set_to_none)
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before `step`; it may return new (args, kwargs)."""
-        return _add_hook("register_step_pre_hook", self._step_hooks()[0], hook)
+        return self._register("step_pre", hook)
 
     def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after `step`."""
-        return _add_hook("register_step_post_hook", self._step_hooks()[1], hook)
+        return self._register("step_post", hook)
 
-    def _step_hooks(self) -> tuple[OrderedDict[int, Any], OrderedDict[int, Any]]:
-        if self._step_pre_hooks is None:
-            self._step_pre_hooks, self._step_post_hooks = OrderedDict(), OrderedDict()
-        return self._step_pre_hooks, self._step_post_hooks
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before `state_dict`."""
+        return self._register("state_dict_pre", hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` after `state_dict`; it may return another dict."""
+        return self._register("state_dict_post", hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before a load; it may return another dict to load."""
+        return self._register("load_state_dict_pre", hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after `load_state_dict`."""
+        return self._register("load_state_dict_post", hook, prepend)
+
+    def _register(self, moment: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        call = f"register_{moment}_hook"
+        self._hooks = self._hooks or {}
+        table = self._hooks.setdefault(moment, OrderedDict())
+        return _add_hook(call, table, hook, _checks.flag(call, "prepend", prepend))
+
+    def _hooks_at(self, moment: str) -> list[_Hook]:
+        return list(self._hooks[moment].values()) if self._hooks and moment in self._hooks else []
+
+    def _through_hooks(self, moment: str, state_dict: StateDict) -> StateDict:
+        for hook in self._hooks_at(moment):
+            if (changed := hook(self, state_dict)) is not None:
+                state_dict = changed
+        return state_dict
 
     def state_dict(self) -> dict[str, Any]:
         """Return "state" and "param_groups", with each parameter replaced by its number."""
+        for hook in self._hooks_at("state_dict_pre"):
+            hook(self)
         numbers: dict[int, int] = {}
         groups, count = [], 0
         for group in self.param_groups:
@@ -150,10 +218,12 @@ class Optimizer:
             groups.append(options)
             count += len(group["params"])
         state = {numbers.get(id(key), key): value for key, value in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        return self._through_hooks("state_dict_post", {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take a copy of what `state_dict` returned. A refused load changes nothing."""
+        if isinstance(state_dict, Mapping):
+            state_dict = self._through_hooks("load_state_dict_pre", dict(state_dict))
         saved_groups = self._saved_groups(state_dict)
         parameters: dict[int, Tensor] = {}
         groups = []
@@ -173,12 +243,14 @@ class Optimizer:
                 state[parameter] = _copy_for(parameter, value)
                 self._check_state(parameter, state[parameter])
         self.__setstate__({"state": state, "param_groups": groups})
+        for hook in self._hooks_at("load_state_dict_post"):
+            hook(self)
 
     def _saved_groups(self, state_dict: Mapping[str, Any]) -> list[_Group]:
         call = f"{type(self).__name__}.load_state_dict"
         try:
             groups = list(state_dict["param_groups"])
-            got = [len(group["params"]) for group in groups]
+            got = [len(list(map(hash, group["params"]))) for group in groups]
             state_dict["state"].items()
         except (AttributeError, IndexError, KeyError, TypeError) as error:
             raise errors.ValueError(
@@ -212,7 +284,9 @@ def _copy_for(parameter: Tensor, value: Any, key: object = None) -> Any:
         return type(value)(_copy_for(parameter, item) for item in value)
     if not isinstance(value, Tensor):
         return copy.deepcopy(value)
-    if key == "step":
+    # Numbers that steer the update keep their precision.
+    if key == "step" or (key in ("eta", "mu", "mu_product") and not value.dim()):
         return value.detach().clone()
     cast = value.is_floating_point() and parameter.is_floating_point()
+    cast = cast or (value.is_complex() and parameter.is_complex())
     return value.detach().to(parameter.device, parameter.dtype if cast else value.dtype).clone()

@@ -17,7 +17,8 @@ class SGD(ElementwiseOptimizer):
     serves. `differentiable=True` is not supported.
     """
 
-    _buffers = ("momentum_buffer",)
+    _buffers = _optional = ("momentum_buffer",)
+    _scalars = ()
 
     def __init__(
         self,
