@@ -1,3 +1,0 @@
-"""Checkpoint files."""
-
-__all__: list[str] = []
