@@ -14,7 +14,7 @@ add_library(Surefoot::surefoot ALIAS surefoot)
 target_compile_features(surefoot PUBLIC cxx_std_20)
 target_include_directories(surefoot PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(surefoot PUBLIC Threads::Threads)
+target_link_libraries(surefoot PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # One copy of the hot loops for each instruction set; backend/cpu/isa.h picks one at run time.
 function(add_instruction_set name)
