@@ -62,11 +62,26 @@ bool holds(const TensorList& tensors, const Tensor& wanted) {
   return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return tensor.is(wanted); });
 }
 
-nb::object register_hook(const Tensor& tensor, nb::handle function) {
+std::shared_ptr<Hook> hook_for(nb::handle function) {
   require<TypeError>(PyCallable_Check(function.ptr()) != 0, "hook must be callable, got ",
                      Py_TYPE(function.ptr())->tp_name);
-  const auto hook = std::make_shared<Hook>();
-  hook->host_object = function.ptr();
+  return std::make_shared<Hook>(Hook{.host_object = function.ptr()});
+}
+
+nb::object register_post_accumulate_grad_hook(const Tensor& tensor, nb::handle function) {
+  require<AutogradError>(tensor.is_leaf(), "the tensor must be a leaf, got the result of an op");
+  const auto hook = hook_for(function);
+  hook->accumulated = [owner = keep_alive(function)](const Tensor& leaf) {
+    const nb::object result =
+        call_user(static_cast<PyObject*>(owner.get()), nb::make_tuple(wrap(leaf)));
+    if (!result.is_none())
+      fail<TypeError>("a post-accumulate hook must return None, got ", type_name(result.ptr()));
+  };
+  return nb::cast(HookHandle{add_hook(tensor, hook), hook});
+}
+
+nb::object register_hook(const Tensor& tensor, nb::handle function) {
+  const auto hook = hook_for(function);
   hook->call = [owner = keep_alive(function)](const Tensor& grad) {
     const nb::object result =
         call_user(static_cast<PyObject*>(owner.get()), nb::make_tuple(wrap(grad)));
@@ -200,6 +215,9 @@ const Declarations declarations([] {
   declare(
       "register_hook(input, hook) -> HookHandle", kMethod, register_hook,
       "Calls `hook(grad)` with each gradient of this tensor; it may return one to use instead.");
+  declare("register_post_accumulate_grad_hook(input, hook) -> HookHandle", kMethod,
+          register_post_accumulate_grad_hook,
+          "Calls `hook(tensor)` each time that `backward` has added to `grad` of this leaf.");
 
   declare("is_grad_enabled()", kFunction, EnableGrad::is_on,
           "Whether ops on this thread record their history.");

@@ -101,8 +101,10 @@ class Declaration {
     const nb::object existing = nb::getattr(space.object, name.c_str(), nb::none());
     Operation* operation = as_operation(existing);
     if (operation == nullptr) {
-      return nb::setattr(space.object, name.c_str(),
-                         create_operation({name, space.module, doc, {std::move(overload)}}));
+      return nb::setattr(
+          space.object, name.c_str(),
+          create_operation(
+              {name, space.module, doc, {std::move(overload)}, space.form != kPrivate}));
     }
     operation->overloads.push_back(std::move(overload));
     operation->doc += text(operation->doc.empty() || doc.empty() ? "" : " ", doc);
@@ -110,7 +112,9 @@ class Declaration {
 
   void install_property(const std::string& name) const {
     const nb::handle type(reinterpret_cast<PyObject*>(tensor_base));
-    const nb::object accessor = create_operation({name, "", doc_, {overload(Mode::Return)}});
+    const bool computes = annotation_ == "Tensor";
+    const nb::object accessor =
+        create_operation({name, "", doc_, {overload(Mode::Return)}, computes});
     nb::setattr(type, name.c_str(),
                 has(kSetter) ? type.attr(name.c_str()).attr("setter")(accessor)
                              : nb::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(

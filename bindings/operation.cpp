@@ -2,6 +2,7 @@
 
 #include <structmember.h>
 
+#include "modes.h"
 #include "surefoot/tensor/assign.h"
 
 namespace surefoot::python {
@@ -66,20 +67,44 @@ nb::object run(const Overload& overload, Given* given) {
   return target;
 }
 
+[[gnu::noinline]] nb::object run_in_modes(const Operation& operation, const Overload& overload,
+                                          Given* matched) {
+  const std::span given(matched, overload.signature.size());
+  const bool has_out = !given.empty() && given.back().object != Py_None &&
+                       std::string_view(given.back().name) == "out";
+  const bool is_factory = operation.overridable && !given.empty() &&
+                          overload.native.kinds[0].accepts != Argument<Tensor>::kinds[0].accepts;
+  Observer observer;
+  Replacements owned;
+  if (!has_out) apply_autocast(operation.autocast, given, owned);
+  if (!has_out && is_factory) apply_default_device(given, owned);
+  nb::object result = run(overload, matched);
+  observer.finish();
+  return result;
+}
+
 PyObject* call(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
   return guarded([&] {
     const Operation& operation = operation_of(self);
     const Op op{operation.name.c_str()};
     const Call arguments{values, PyVectorcall_NARGS(count), keywords};
+    const bool plain = modes_in_use == 0;
+    if (!plain && operation.overridable && is_overridden(arguments))
+      return call_override(self, arguments).release().ptr();
     Signature::Match match;
     for (const Overload& overload : operation.overloads) {
       if (!overload.signature.match(arguments, match)) continue;
       try {
-        return run(overload, match.given.data()).release().ptr();
+        Given* given = match.given.data();
+        return (plain ? run(overload, given) : run_in_modes(operation, overload, given))
+            .release()
+            .ptr();
       } catch (const std::bad_alloc&) {
         fail<OutOfMemoryError>("out of memory");
       }
     }
+    if (operation.overridable && is_overridden(arguments, true))
+      return call_override(self, arguments).release().ptr();
     Signature::Mismatch nearest;
     for (const Overload& overload : operation.overloads)
       overload.signature.match(arguments, match, &nearest);
@@ -174,6 +199,7 @@ nb::object create_operation(Operation operation) {
   nb::object object = checked(type->tp_alloc(type, 0));
   auto* self = reinterpret_cast<OperationObject*>(object.inc_ref().ptr());
   self->call = call;
+  operation.autocast = autocast_of(operation.name);
   self->operation = new Operation(std::move(operation));
   return object;
 }

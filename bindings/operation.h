@@ -22,12 +22,17 @@ struct Overload {
   PyTypeObject* named_tuple = nullptr;
 };
 
+/// The dtype that autocast gives an op's operands.
+enum class Autocast : uint8_t { None, Low, Full, Widest, Einsum, Pad };
+
 /// The Python callable for an op. It lives as long as the process.
 struct Operation {
   std::string name;
   std::string module;  ///< where users find it; empty for a method
   std::string doc;
   std::vector<Overload> overloads;
+  bool overridable = true;  ///< by `__torch_function__`
+  Autocast autocast = Autocast::None;
 };
 
 nb::object create_operation(Operation operation);

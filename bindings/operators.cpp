@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "argument.h"
+#include "modes.h"
 #include "nested.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/surefoot.h"
@@ -26,12 +26,33 @@ Tensor plain_add(const Operand& a, const Operand& b) { return add(a, b); }
 Tensor plain_sub(const Operand& a, const Operand& b) { return sub(a, b); }
 Tensor plain_div(const Operand& a, const Operand& b) { return div(a, b); }
 
-PyObject* apply(const char* name, Binary op, PyObject* left, PyObject* right) {
+/// Runs `body`, which does what the tensors' `method` does with `arguments`, under the modes.
+[[gnu::noinline]] nb::object run_in_modes(const char* method,
+                                          std::initializer_list<PyObject*> arguments,
+                                          FunctionRef<nb::object()> body) {
+  const Call call{arguments.begin(), std::ssize(arguments), nullptr};
+  if (is_overridden(call))
+    return call_override(nb::getattr(reinterpret_cast<PyObject*>(tensor_base), method), call);
+  Observer observer;
+  nb::object result = body();
+  observer.finish();
+  return result;
+}
+
+template <class Body>
+PyObject* run(const char* method, std::initializer_list<PyObject*> arguments, const Body& body) {
+  return (modes_in_use == 0 ? body() : run_in_modes(method, arguments, body)).release().ptr();
+}
+
+PyObject* apply(const char* name, const char* reflected, Binary op, PyObject* left,
+                PyObject* right) {
   return guarded([&] {
     const Op scope{name};
     if (!Argument<Operand>::accepts(left) || !Argument<Operand>::accepts(right))
       return Py_NewRef(Py_NotImplemented);
-    return wrap(op(operand(left), operand(right))).release().ptr();
+    const auto body = [&] { return wrap(op(operand(left), operand(right))); };
+    return modes_in_use == 0 || is_tensor(left) ? run(name, {left, right}, body)
+                                                : run(reflected, {right, left}, body);
   });
 }
 
@@ -39,24 +60,36 @@ PyObject* apply_in_place(const char* name, Binary op, PyObject* self, PyObject* 
   return guarded([&] {
     const Op scope{name};
     if (!Argument<Operand>::accepts(other)) return Py_NewRef(Py_NotImplemented);
-    update(unwrap(self), [&] { return op(unwrap(self), operand(other)); });
-    return Py_NewRef(self);
+    return run(name, {self, other}, [&] {
+      update(unwrap(self), [&] { return op(unwrap(self), operand(other)); });
+      return nb::borrow(self);
+    });
   });
 }
 
-template <Tensor (*kOp)(const Tensor&)>
-PyObject* unary(PyObject* self) {
-  return guarded([&] { return wrap(kOp(unwrap(self))).release().ptr(); });
+PyObject* unary(const char* method, Tensor (*op)(const Tensor&), PyObject* self) {
+  return guarded([&] { return run(method, {self}, [&] { return wrap(op(unwrap(self))); }); });
+}
+
+PyObject* matrix_multiply(PyObject* left, PyObject* right) {
+  if (modes_in_use == 0 || !is_tensor(left) || !is_tensor(right))
+    return apply("matmul", "__rmatmul__", plain_matmul, left, right);
+  return guarded([&] {  // through the method, which autocast knows
+    const nb::object method = nb::getattr(reinterpret_cast<PyObject*>(tensor_base), "matmul");
+    return method(nb::handle(left), nb::handle(right)).release().ptr();
+  });
 }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
-  return modulus == Py_None ? apply("pow", pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+  return modulus == Py_None ? apply("pow", "__rpow__", pow, base, exponent)
+                            : Py_NewRef(Py_NotImplemented);
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int relation) {
   constexpr std::array kNames{"lt", "le", "eq", "ne", "gt", "ge"};
   constexpr std::array<Binary, 6> kOps{lt, le, eq, ne, gt, ge};
-  return apply(kNames[relation], kOps[relation], left, right);
+  // Python reflects a comparison by itself, so `left` is a tensor.
+  return apply(kNames[relation], kNames[relation], kOps[relation], left, right);
 }
 
 int truth(PyObject* self) {
@@ -173,8 +206,20 @@ Subscripts subscripts(PyObject* key) {
 PyObject* get(PyObject* self, PyObject* key) {
   return guarded([&] {
     const Op op{"index"};
-    return wrap(get_item(unwrap(self), subscripts(key))).release().ptr();
+    return run("__getitem__", {self, key},
+               [&] { return wrap(get_item(unwrap(self), subscripts(key))); });
   });
+}
+
+nb::object write(PyObject* self, PyObject* key, PyObject* value) {
+  const Given given{value, "value"};
+  const bool direct = Argument<Operand>::accepts(value);
+  if (!direct && !is_nested(value))
+    fail<TypeError>("value must be a tensor, a number or a sequence, got ", type_name(value));
+  const Operand source =
+      direct ? Argument<Operand>::convert(&given) : from_nested(value, {unwrap(self).dtype()});
+  set_item(unwrap(self), subscripts(key), source);
+  return nb::none();
 }
 
 int set(PyObject* self, PyObject* key, PyObject* value) {
@@ -182,13 +227,7 @@ int set(PyObject* self, PyObject* key, PyObject* value) {
       [&] {
         const Op op{"index"};
         require<TypeError>(value != nullptr, "the elements of a tensor cannot be deleted");
-        const Given given{value, "value"};
-        const bool direct = Argument<Operand>::accepts(value);
-        if (!direct && !is_nested(value))
-          fail<TypeError>("value must be a tensor, a number or a sequence, got ", type_name(value));
-        const Operand source = direct ? Argument<Operand>::convert(&given)
-                                      : from_nested(value, {unwrap(self).dtype()});
-        set_item(unwrap(self), subscripts(key), source);
+        Py_DECREF(run("__setitem__", {self, key, value}, [&] { return write(self, key, value); }));
         return 0;
       },
       -1);
@@ -202,39 +241,40 @@ PyType_Slot slot(int id, Function* function) {
 }  // namespace
 
 std::vector<PyType_Slot> operator_slots() {
-#define SUREFOOT_OPERATOR(id, in_place_id, name, op)                        \
-  slot(                                                                     \
-      id, +[](PyObject* a, PyObject* b) { return apply(name, op, a, b); }), \
-      slot(                                                                 \
-          in_place_id,                                                      \
+#define SUREFOOT_OPERATOR(id, in_place_id, name, symbol, op)                                   \
+  slot(                                                                                        \
+      id, +[](PyObject* a, PyObject* b) { return apply(name, "__r" symbol "__", op, a, b); }), \
+      slot(                                                                                    \
+          in_place_id,                                                                         \
           +[](PyObject* a, PyObject* b) { return apply_in_place(name "_", op, a, b); })
   return {
-      SUREFOOT_OPERATOR(Py_nb_add, Py_nb_inplace_add, "add", plain_add),
-      SUREFOOT_OPERATOR(Py_nb_subtract, Py_nb_inplace_subtract, "sub", plain_sub),
-      SUREFOOT_OPERATOR(Py_nb_multiply, Py_nb_inplace_multiply, "mul", mul),
-      SUREFOOT_OPERATOR(Py_nb_true_divide, Py_nb_inplace_true_divide, "div", plain_div),
-      SUREFOOT_OPERATOR(Py_nb_floor_divide, Py_nb_inplace_floor_divide, "floor_divide",
+      SUREFOOT_OPERATOR(Py_nb_add, Py_nb_inplace_add, "add", "add", plain_add),
+      SUREFOOT_OPERATOR(Py_nb_subtract, Py_nb_inplace_subtract, "sub", "sub", plain_sub),
+      SUREFOOT_OPERATOR(Py_nb_multiply, Py_nb_inplace_multiply, "mul", "mul", mul),
+      SUREFOOT_OPERATOR(Py_nb_true_divide, Py_nb_inplace_true_divide, "div", "truediv", plain_div),
+      SUREFOOT_OPERATOR(Py_nb_floor_divide, Py_nb_inplace_floor_divide, "floor_divide", "floordiv",
                         floor_divide),
-      SUREFOOT_OPERATOR(Py_nb_remainder, Py_nb_inplace_remainder, "remainder", remainder),
-      SUREFOOT_OPERATOR(Py_nb_and, Py_nb_inplace_and, "bitwise_and", bitwise_and),
-      SUREFOOT_OPERATOR(Py_nb_or, Py_nb_inplace_or, "bitwise_or", bitwise_or),
-      SUREFOOT_OPERATOR(Py_nb_xor, Py_nb_inplace_xor, "bitwise_xor", bitwise_xor),
-      SUREFOOT_OPERATOR(Py_nb_lshift, Py_nb_inplace_lshift, "bitwise_left_shift",
+      SUREFOOT_OPERATOR(Py_nb_remainder, Py_nb_inplace_remainder, "remainder", "mod", remainder),
+      SUREFOOT_OPERATOR(Py_nb_and, Py_nb_inplace_and, "bitwise_and", "and", bitwise_and),
+      SUREFOOT_OPERATOR(Py_nb_or, Py_nb_inplace_or, "bitwise_or", "or", bitwise_or),
+      SUREFOOT_OPERATOR(Py_nb_xor, Py_nb_inplace_xor, "bitwise_xor", "xor", bitwise_xor),
+      SUREFOOT_OPERATOR(Py_nb_lshift, Py_nb_inplace_lshift, "bitwise_left_shift", "lshift",
                         bitwise_left_shift),
-      SUREFOOT_OPERATOR(Py_nb_rshift, Py_nb_inplace_rshift, "bitwise_right_shift",
+      SUREFOOT_OPERATOR(Py_nb_rshift, Py_nb_inplace_rshift, "bitwise_right_shift", "rshift",
                         bitwise_right_shift),
-      slot(
-          Py_nb_matrix_multiply,
-          +[](PyObject* a, PyObject* b) { return apply("matmul", plain_matmul, a, b); }),
+      slot(Py_nb_matrix_multiply, matrix_multiply),
       slot(Py_nb_power, power),
       slot(
           Py_nb_inplace_power, +[](PyObject* self, PyObject* other,
                                    PyObject*) { return apply_in_place("pow_", pow, self, other); }),
-      slot(Py_nb_negative, unary<neg>),
+      slot(
+          Py_nb_negative, +[](PyObject* self) { return unary("neg", neg, self); }),
       slot(
           Py_nb_positive, +[](PyObject* self) { return Py_NewRef(self); }),
-      slot(Py_nb_absolute, unary<abs>),
-      slot(Py_nb_invert, unary<bitwise_not>),
+      slot(
+          Py_nb_absolute, +[](PyObject* self) { return unary("abs", abs, self); }),
+      slot(
+          Py_nb_invert, +[](PyObject* self) { return unary("bitwise_not", bitwise_not, self); }),
       slot(Py_nb_bool, truth),
       slot(Py_nb_int, as_int),
       slot(Py_nb_float, as_float),

@@ -142,8 +142,8 @@ def _notes(tensor: "Tensor") -> Iterator[str]:
         yield "requires_grad=True"
 
 
-def describe(tensor: "Tensor") -> str:
-    prefix = "tensor("
+def describe(tensor: "Tensor", name: str = "tensor") -> str:
+    prefix = f"{name}("
     if tensor.is_meta or tensor.numel() == 0:
         text = prefix + ("..." if tensor.is_meta else "[]")
     else:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any, ParamSpec, TypeVar, get_args
 
-from surefoot import _C, _checks, _types, errors, memory
+from surefoot import _C, _checks, _overrides, _types, errors, memory
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 
@@ -27,6 +27,7 @@ _SYNONYMS = {
     "axis": "dim",
     "keepdims": "keepdim",
 }
+_NOT_WIDENED = {"fftshift", "ifftshift", "matrix_power", "multi_dot", "norm", "vector_norm"}
 _NUMPY_MAX_RANK = 32
 # NumPy works in double precision, on a copy, and LAPACK asks for room of its own.
 _WORKING_COPIES = 3
@@ -138,16 +139,35 @@ def _bound(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict
     return {name: _converted(name, value, kinds[name]) for name, value in given.items()}
 
 
+def _in_full_precision(function: Callable[..., Any], given: dict[str, Any]) -> Any:
+    """Under autocast, decompositions and transforms run in float32, as do the products in them."""
+    for name, value in given.items():
+        if isinstance(value, Tensor) and value.dtype in (_types.float16, _types.bfloat16):
+            given[name] = value.float()
+    dtype = _C._autocast_dtype()
+    _C._set_autocast(False, dtype)
+    try:
+        return function(**given)
+    finally:
+        _C._set_autocast(True, dtype)
+
+
 def op(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Check the arguments against their annotations, write the result to `out` if there is one,
     and put the function's name on any error from the ops that it is composed of."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if _C._overrides_apply() and _overrides.overriders((*args, *kwargs.values())):
+            return _overrides.dispatch(call, args, kwargs)
         with _checks.speaking_as(function.__name__):
             given = _bound(function, args, kwargs)
             out = given.pop("out", None)
-            result: Any = function(**given)  # type: ignore[call-arg]
+            result: Any
+            if _C._is_autocast_enabled() and function.__name__ not in _NOT_WIDENED:
+                result = _in_full_precision(function, given)
+            else:
+                result = function(**given)  # type: ignore[call-arg]
             if out is None:
                 return result
             if isinstance(out, Tensor):

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot import _C, _checks, _printing, _storage, _types, errors
+from surefoot import _C, _checks, _overrides, _printing, _storage, _types, errors
 from surefoot._C import functions
 
 if TYPE_CHECKING:
@@ -47,12 +47,36 @@ class Tensor(_C.TensorBase):
     def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
         made: _Subclass
         if len(args) == 1 and isinstance(args[0], Tensor):
-            with _checks.speaking_as("Tensor"):
+            with _checks.speaking_as("Tensor"), _overrides.DisableTorchFunctionSubclass():
                 made = _C._with_class(cls, args[0].to(device), True)
         else:
-            data = construct("Tensor", args, functions.get_default_dtype(), device)
+            home = "cpu" if device is None else device
+            data = construct("Tensor", args, functions.get_default_dtype(), home)
             made = _C._with_class(cls, data, False)
         return made
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # The package's own subclasses, such as `Parameter`, only mark a tensor's role.
+        if cls.__module__.startswith("surefoot.") and "__torch_function__" not in vars(cls):
+            cls.__torch_function__ = _overrides.disabled  # type: ignore[assignment, method-assign]
+        if "__torch_dispatch__" in vars(cls):  # libraries define such classes without using them
+            cls.__torch_function__ = staticmethod(_overrides.refuse)  # type: ignore[assignment, method-assign]
+        if cls.__torch_function__ is not _overrides.disabled:
+            _overrides.expect(cls)
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Sequence[builtins.type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        """Run an op that has a subclass among its arguments, and give its results that class."""
+        if not all(issubclass(cls, other) for other in types):
+            return NotImplemented
+        return _overrides.as_class(_overrides.disabled(func, types, args, kwargs), cls)
 
     @staticmethod
     def _make_subclass(
@@ -89,7 +113,7 @@ class Tensor(_C.TensorBase):
             )
         if self.is_meta:
             raise errors.TypeError("numpy: the tensor must be on the CPU, got one on 'meta'")
-        with _checks.speaking_as("numpy"):
+        with _checks.speaking_as("numpy"), _overrides.DisableTorchFunctionSubclass():
             return _numpy.to_array(self.detach())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "Array":
@@ -99,7 +123,7 @@ class Tensor(_C.TensorBase):
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __array_wrap__(self, array: "Array", context: Any = None, scalar: bool = False) -> "Tensor":
-        return functions.as_tensor(array)
+        return functions.as_tensor(array, device="cpu")
 
     def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
         if self.requires_grad:
@@ -186,7 +210,9 @@ class Tensor(_C.TensorBase):
         )
 
     def __repr__(self) -> str:
-        return _printing.describe(self)
+        is_plain = type(self) is Tensor or type(self).__torch_function__ is _overrides.disabled
+        with _overrides.DisableTorchFunctionSubclass():
+            return _printing.describe(self, "tensor" if is_plain else type(self).__name__)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)

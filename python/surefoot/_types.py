@@ -3,6 +3,7 @@
 import builtins
 import math
 import operator
+import threading
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
@@ -70,9 +71,15 @@ channels_last = memory_format("channels_last")
 channels_last_3d = memory_format("channels_last_3d")
 strided = layout("strided")
 
+_entered = threading.local()
+
 
 class device:
-    """Where a tensor is: "cpu", or "meta" for one with no data."""
+    """Where a tensor is: "cpu", or "meta" for one with no data.
+
+    Others, such as "mps", can be named and compared but hold no tensor. As a context manager, it
+    is the default device of a block.
+    """
 
     __module__ = "surefoot"
     __slots__ = ("_index", "_type")
@@ -92,6 +99,20 @@ class device:
     def index(self) -> int | None:
         """Which device of its kind, if the name says."""
         return self._index
+
+    def __enter__(self) -> "device":
+        from surefoot import _C, _checks
+
+        outer = _C._default_device()
+        with _checks.speaking_as("device"):
+            _C._set_default_device(self)
+        vars(_entered).setdefault("outer", []).append(outer)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        from surefoot import _C
+
+        _C._set_default_device(_entered.outer.pop())
 
     def __str__(self) -> str:
         return self._type if self._index is None else f"{self._type}:{self._index}"
