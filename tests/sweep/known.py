@@ -97,6 +97,14 @@ CALLS = {
     ],
     "slice": [(_floats(4, 5), [(1, None, 2), (0, -1, 1)])],
     "slice_update": [(_floats(4, 5), _floats(2, 4), [(1, None, 2), (0, -1, 1)])],
+    "reindex": [
+        (_floats(3, 4), [2, 5], ["i0 + 1", "i1 - 1"]),
+        (_floats(3, 4), [2, 5], ["@e0(i0)", "i1 / 2"], 1.5, ["i1 == 3"], [_unique(2)]),
+    ],
+    "reindex_reduce": [
+        (_floats(3, 4), op, [2, 3], ["@e0(i0) % 2", "i1"], ["i0 == i1 + 2"], [_unique(3)])
+        for op in ["add", "multiply", "maximum", "minimum"]
+    ],
     "nms": [(T((5, 4), fill="sorted"), _floats(5), 0.5)],
     "fold": [(_floats(2, 8, 6), (3, 4), (2, 2))],
     "affine_grid": [(_floats(2, 2, 3), (2, 1, 3, 4)), (_floats(2, 3, 4), (2, 1, 3, 4, 2))],

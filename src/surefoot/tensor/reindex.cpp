@@ -1,5 +1,7 @@
 #include "surefoot/tensor/reindex.h"
 
+#include <algorithm>
+
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
@@ -65,6 +67,57 @@ class Locator {
   Expr position_;
 };
 
+bool is_affine(const ir::IndexMap& map) {
+  const auto has_layout = [&](const Index& index) { return index.layout(map.domain).has_value(); };
+  return !map.condition && std::ranges::all_of(map.indices, has_layout);
+}
+
+/// An affine map as two steps: `frame` copies the box that it reaches, and `inner` stays within
+/// that copy.
+struct Framed {
+  ir::IndexMap frame;
+  ir::IndexMap inner;
+};
+
+/// Only where the box is much smaller than the domain, as for the windows of a convolution. Bounds
+/// are then checked once for each element of the box, not at each of its many reads.
+std::optional<Framed> framed(const ir::IndexMap& map) {
+  constexpr int64_t kLeastReads = 4;
+  if (!is_affine(map)) return std::nullopt;
+  Framed result{{}, {map.domain, {}, {}}};
+  Ints sizes;
+  int64_t room = map.domain.numel() / kLeastReads;
+  for (const Index& index : map.indices) {
+    const auto range = index.range(map.domain);
+    if (!range || range->min < -Shape::kMaxElements || range->max > Shape::kMaxElements)
+      return std::nullopt;
+    result.frame.indices.push_back(coordinate(sizes.size()) + range->min);
+    result.inner.indices.push_back(index - range->min);
+    sizes.push_back(range->max - range->min + 1);
+    room /= sizes.back();
+  }
+  if (room == 0) return std::nullopt;
+  result.frame.domain = sizes;
+  return result;
+}
+
+/// The dimensions, of more than one step, that an affine map does not depend on.
+DimSet ignored_dims(const ir::IndexMap& map) {
+  DimSet ignored;
+  if (map.domain.numel() == 0 || !is_affine(map)) return ignored;
+  const Shape point(Ints(map.domain.rank(), 1));
+  for (int dim = 0; dim < map.domain.rank(); ++dim) {
+    if (map.domain[dim] == 1) continue;
+    const Shape line = point.with(dim, 2);
+    const auto stays = [&](const Index& index) {
+      const auto range = index.range(line);
+      return range && range->min == range->max;
+    };
+    if (std::ranges::all_of(map.indices, stays)) ignored = ignored.with(DimSet::only(dim));
+  }
+  return ignored;
+}
+
 Tensor gather(const View& input, const Mapping& mapping, const Scalar& fill) {
   const Shape& domain = mapping.map.domain;
   const Device device = input.storage->device();
@@ -74,6 +127,8 @@ Tensor gather(const View& input, const Mapping& mapping, const Scalar& fill) {
                                    device, {{input.storage.get(), std::move(*layout), {}}}),
                        input.dtype, domain));
   }
+  if (const auto steps = framed(mapping.map))
+    return gather(gather(input, {steps->frame, {}}, fill).view(), {steps->inner, {}}, fill);
   if (!is_complex(input.dtype)) return Tensor(Locator(input, mapping).gather(input, fill));
   return map(
       input.dtype, [](Expr re, Expr im) { return complex(re, im); },
@@ -153,6 +208,14 @@ Tensor reindex(const Tensor& input, const Mapping& mapping, const Scalar& fill) 
 
 Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
                       const Mapping& mapping) {
+  const Shape& domain = mapping.map.domain;
+  const DimSet ignored = combine == Combine::Add ? ignored_dims(mapping.map) : DimSet();
+  if (ignored.count(domain) > 1) {
+    // A reduction is vectorised and parallel, and leaves less to scatter.
+    const Tensor sums = reduce(expanded(values, domain), combine, ignored, true);
+    const Mapping rest{{sums.shape(), mapping.map.indices, {}}, {}};
+    return cast(reindex_reduce(sums, combine, shape, rest), values.dtype());
+  }
   const Tensor terms = cast(values, accumulation_dtype(values.dtype(), combine, shape, mapping));
   const Tensor start =
       filled(shape, identity_of(combine, values.dtype()), terms.dtype(), terms.device());
@@ -167,8 +230,13 @@ Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
         const auto collect = [&](const Tensor& full, Combine how) {
           return reindex_reduce(full, how, shape, same);
         };
-        return Gradients{combine_gradient(combine, context.saved(0), context.saved(1),
-                                          context.grad(), collect, spread)};
+        const Tensor grad = combine_gradient(combine, context.saved(0), context.saved(1),
+                                             context.grad(), collect, spread);
+        if (combine != Combine::Multiply) return Gradients{grad};
+        // A value that was dropped gets zero, even if it is NaN.
+        const Tensor kept = spread(filled(shape, true, DType::Bool, grad.device()));
+        return Gradients{
+            map(grad.dtype(), [](Expr k, Expr g) { return select(k, g, 0); }, exact(kept), grad)};
       });
   return cast(result, values.dtype());
 }
