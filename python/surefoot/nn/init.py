@@ -14,6 +14,7 @@ __all__ = [
     "kaiming_uniform_",
     "normal_",
     "ones_",
+    "orthogonal_",
     "sparse_",
     "trunc_normal_",
     "uniform_",
@@ -228,3 +229,32 @@ def kaiming_normal_(
     """Draw normally, with standard deviation `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
     std = _kaiming_std("kaiming_normal_", tensor, a, mode, nonlinearity)
     return normal_(tensor, 0.0, std, generator)
+
+
+@_checks.speaking_as("orthogonal_")
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Draw `gain` times a matrix with orthonormal rows or columns; later dimensions are merged."""
+    rows, *rest = _shape("orthogonal_", tensor, 2)
+    columns, gain = math.prod(rest), _checks.number("orthogonal_", "gain", gain, -math.inf)
+    if not (tensor.is_floating_point() or tensor.is_complex()):
+        raise errors.TypeError(
+            f"orthogonal_: tensor must be floating point or complex, got {tensor.dtype}"
+        )
+    if rows * columns == 0 or tensor.is_meta:
+        return tensor
+    dtype = sf.promote_types(tensor.dtype, sf.float32)
+    draws = tensor.new_empty((rows, columns), dtype=dtype).normal_(generator=generator)
+    q, r = sf.linalg.qr(draws.T if rows < columns else draws)
+    # With R's diagonal made positive, every orthogonal matrix is as likely as any other.
+    q = q * gain * (1 - 2 * (r.diagonal().real < 0).to(dtype))
+    tensor.detach().copy_((q.T if rows < columns else q).reshape(tensor.shape))
+    return tensor
+
+
+# The older names, and the private ones that model libraries import.
+uniform, normal, constant, eye, dirac = uniform_, normal_, constant_, eye_, dirac_
+xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
+kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_
+orthogonal, sparse = orthogonal_, sparse_
+_no_grad_uniform_, _no_grad_normal_, _no_grad_trunc_normal_ = uniform_, normal_, trunc_normal_
+_no_grad_fill_, _no_grad_zero_ = constant_, zeros_

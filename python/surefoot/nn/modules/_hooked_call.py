@@ -1,11 +1,13 @@
 """Calling a module that has hooks."""
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import surefoot as sf
 from surefoot import Tensor, errors
 from surefoot.autograd import Function
+from surefoot.nn.modules import _global_hooks
 
 if TYPE_CHECKING:
     from surefoot.nn.modules.module import Module
@@ -16,29 +18,33 @@ _Gradients = tuple[Tensor | None, ...]
 def call_with_hooks(module: "Module", args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run `module.forward` between its hooks."""
     output = None
-    waiting = list(module._forward_hooks.items())
+    waiting = [*_global_hooks.forward.items(), *module._forward_hooks.items()]
 
     def run_forward_hook(key: int, hook: Callable[..., Any]) -> Any:
-        if key in module._forward_hooks_with_kwargs:
+        if key in module._forward_hooks_with_kwargs or key in _global_hooks.forward_with_kwargs:
             return hook(module, args, kwargs, output)
         return hook(module, args, output)
 
     try:
-        for key, hook in list(module._forward_pre_hooks.items()):
+        for key, hook in [*_global_hooks.forward_pre.items(), *module._forward_pre_hooks.items()]:
             args, kwargs = _run_pre_hook(module, key, hook, args, kwargs)
         backward = None
-        if (module._backward_hooks or module._backward_pre_hooks) and sf.is_grad_enabled():
+        own = module._backward_hooks or module._backward_pre_hooks
+        if (own or _global_hooks.backward or _global_hooks.backward_pre) and sf.is_grad_enabled():
             backward = _BackwardHooks(module)
             args = backward.watch_inputs(args)
         output = module.forward(*args, **kwargs)
-        waiting = list(module._forward_hooks.items())
+        waiting = [*_global_hooks.forward.items(), *module._forward_hooks.items()]
         while waiting:
             result = run_forward_hook(*waiting.pop(0))
             output = output if result is None else result
         return output if backward is None else backward.watch_output(output)
     except Exception:
         for key, hook in waiting:
-            if key in module._forward_hooks_always_called:
+            if (
+                key in module._forward_hooks_always_called
+                or key in _global_hooks.forward_always_called
+            ):
                 run_forward_hook(key, hook)
         raise
 
@@ -111,14 +117,19 @@ class _BackwardHooks:
         if isinstance(output, Tensor):
             return _tap((output,), self._before_backward)[0]
         if not isinstance(output, tuple):
-            raise errors.TypeError(
-                f"{type(self._module).__name__}: backward hooks need forward to return a Tensor "
-                f"or a tuple, got {type(output).__name__}"
+            warnings.warn(
+                f"{type(self._module).__name__}: backward hooks are called only if forward returns "
+                f"a Tensor or a tuple, got {type(output).__name__}",
+                stacklevel=4,
             )
+            return output
         return getattr(output, "_make", type(output))(_tap(output, self._before_backward))
 
     def _before_backward(self, grad_output: _Gradients) -> _Gradients:
-        for hook in list(self._module._backward_pre_hooks.values()):
+        for hook in [
+            *_global_hooks.backward_pre.values(),
+            *self._module._backward_pre_hooks.values(),
+        ]:
             grad_output = self._replace(grad_output, hook(self._module, grad_output))
         self._grad_output = grad_output
         if not self._inputs_need_gradients:
@@ -128,7 +139,7 @@ class _BackwardHooks:
     def _after_backward(self, grad_input: _Gradients) -> _Gradients:
         grad_output, self._grad_output = self._grad_output, None
         if grad_output is not None:
-            for hook in list(self._module._backward_hooks.values()):
+            for hook in [*_global_hooks.backward.values(), *self._module._backward_hooks.values()]:
                 grad_input = self._replace(grad_input, hook(self._module, grad_input, grad_output))
         return grad_input
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import surefoot as sf
 from surefoot import Tensor, errors
-from surefoot.nn.parameter import Parameter
+from surefoot.nn.parameter import Parameter, is_lazy
 
 if TYPE_CHECKING:
     from surefoot.nn.modules.module import Module
@@ -37,19 +37,20 @@ def load(root: "Module", state: Mapping[str, Any], strict: bool, assign: bool) -
 
     # The user's code must run once and see loaded values, so there can be no trial run.
     before = [
-        (module, name, tensor, tensor.detach().clone())
+        (module, name, tensor, type(tensor), tensor.detach().clone())
         for module in root.modules()
         for name, tensor in module._saved_tensors().items()
     ]
     try:
         return _load_tree(root, state, strict, {"assign_to_params_buffers": assign})
     except BaseException:
-        for module, name, tensor, values in before:
+        for module, name, tensor, kind, values in before:
             setattr(module, name, tensor)
-            if tensor.shape == values.shape:
+            if tensor.data.shape == values.shape:
                 tensor.detach().copy_(values)
             else:
                 tensor.data = values
+            tensor.__class__ = kind  # a lazy tensor may have been materialised
         raise
 
 
@@ -96,6 +97,8 @@ def load_own_entries(
         if key not in state:
             if (metadata.get("version") or 1) >= module._saved_since_version.get(name, 0):
                 keys.missing_keys.append(key)
+        elif is_lazy(tensor) and is_lazy(state[key]):
+            continue
         elif problem := _misfit(key, state[key], tensor):
             problems.append(problem)
         elif metadata.get("assign_to_params_buffers"):
@@ -109,7 +112,7 @@ def load_own_entries(
                 tensor.copy_(state[key].reshape(tensor.shape))
 
     own = set(tensors)
-    if module._overrides("set_extra_state"):
+    if module._overrides_method("set_extra_state"):
         own.add(EXTRA_STATE)
         if prefix + EXTRA_STATE in state:
             module.set_extra_state(state[prefix + EXTRA_STATE])
@@ -126,6 +129,8 @@ def load_own_entries(
 def _misfit(key: str, value: object, tensor: Tensor) -> str | None:
     if not isinstance(value, Tensor):
         return f"{key} must be a Tensor, got {type(value).__name__}"
+    if is_lazy(value) or is_lazy(tensor):
+        return f"{key} must be initialised in both the module and the state dict, or in neither"
     wanted, got = tuple(tensor.shape), tuple(value.shape)
     # Old checkpoints hold scalars as one-element vectors.
     if got != wanted and (wanted, got) != ((), (1,)):

@@ -6,17 +6,27 @@ from typing import Any, ClassVar
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
 from surefoot.nn import functional as F
-from surefoot.nn.modules._weights import new_parameter, reset_identity
+from surefoot.nn.modules._arguments import Check
+from surefoot.nn.modules._weights import add_parameters, reset_identity
+from surefoot.nn.modules.lazy import LazyModuleMixin
 from surefoot.nn.modules.module import Module
+from surefoot.nn.parameter import is_lazy
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "SyncBatchNorm",
+]
+
+_PER_CHANNEL = ("weight", "bias", "running_mean", "running_var")
 
 
-class _BatchNorm(Module):
-    """Normalises each channel: by the batch in training, by running statistics in evaluation.
-
-    A `momentum` of None makes the running statistics a plain mean over all batches.
-    """
+class _NormBase(Module):
+    """A scale, a shift and running statistics for each channel."""
 
     _version = 2
     _saved_since_version: ClassVar[Mapping[str, int]] = {"num_batches_tracked": 2}
@@ -35,19 +45,22 @@ class _BatchNorm(Module):
         bias: bool = True,
     ) -> None:
         super().__init__()
-        self.num_features = _checks.integer(self._get_name(), "num_features", num_features, 0)
-        self.eps = eps
-        self.momentum = momentum
-        self.affine = affine
-        self.track_running_stats = track_running_stats
+        check = Check(self)
+        self.num_features = check.integer("num_features", num_features, 0)
+        self.eps = check.number("eps", eps)
+        self.momentum = None if momentum is None else check.real("momentum", momentum)
+        self.affine = check.flag("affine", affine)
+        self.track_running_stats = check.flag("track_running_stats", track_running_stats)
         shape = (self.num_features,)
-        for name, wanted in (("weight", affine), ("bias", affine and bias)):
-            self.register_parameter(name, new_parameter(shape, device, dtype) if wanted else None)
-        statistics = {
-            "running_mean": sf.zeros(shape, device=device, dtype=dtype),
-            "running_var": sf.ones(shape, device=device, dtype=dtype),
-            "num_batches_tracked": sf.zeros((), device=device, dtype=sf.int64),
-        }
+        scale = shape if affine else None
+        shift = scale if check.flag("bias", bias) else None
+        add_parameters(self, device, dtype, weight=scale, bias=shift)
+        with _checks.speaking_as(check.call):
+            statistics = {
+                "running_mean": sf.zeros(shape, device=device, dtype=dtype),
+                "running_var": sf.ones(shape, device=device, dtype=dtype),
+                "num_batches_tracked": sf.zeros((), device=device, dtype=sf.int64),
+            }
         for name, tensor in statistics.items():
             self.register_buffer(name, tensor if track_running_stats else None)
         self.reset_parameters()
@@ -65,13 +78,21 @@ class _BatchNorm(Module):
         reset_identity(self.weight, self.bias)
 
     def _check_input_dim(self, input: Tensor) -> None:
-        if not isinstance(input, Tensor):
-            raise _checks.wrong_type(self._get_name(), "input", "a Tensor", input)
-        if input.dim() not in self._ranks:
-            raise errors.ValueError(
-                f"{self._get_name()}: input must have {' or '.join(map(str, self._ranks))} "
-                f"dimensions, got shape {tuple(input.shape)}"
-            )
+        if not isinstance(input, Tensor) or input.dim() not in self._ranks:
+            Check(self).rank(input, *self._ranks)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_NormBase):
+    """Normalises each channel: by the batch in training, by running statistics in evaluation.
+
+    A `momentum` of None makes the running statistics a plain mean over all batches.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
@@ -82,7 +103,7 @@ class _BatchNorm(Module):
             mean = variance = None
         momentum = self.momentum
         if momentum is None:
-            momentum = 0.0 if count is None else 1 / (count.item() + 1)
+            momentum = 0.0 if count is None or count.is_meta else 1 / (count.item() + 1)
         use_batch = self.training or mean is None
         output = F.batch_norm(
             input, mean, variance, self.weight, self.bias, use_batch, momentum, self.eps
@@ -92,11 +113,32 @@ class _BatchNorm(Module):
             count.add_(1)
         return output
 
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
-            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
-        )
+
+class _LazyNormBase(LazyModuleMixin, _NormBase):
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(0, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self._defer(*_PER_CHANNEL)
+
+    def _channel_dim(self) -> int:
+        return 1
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        """Shape and fill the tensors to suit `input`, unless they have been loaded."""
+        self._check_input_dim(input)
+        tensors = (getattr(self, name) for name in _PER_CHANNEL)
+        loaded = (len(t) for t in tensors if t is not None and not is_lazy(t))
+        self.num_features = next(loaded, input.shape[self._channel_dim()])
+        self._materialize(**dict.fromkeys(_PER_CHANNEL, (self.num_features,)))
 
 
 class BatchNorm1d(_BatchNorm):
@@ -115,3 +157,66 @@ class BatchNorm3d(_BatchNorm):
     """Batch normalisation of each channel of (N, C, D, H, W)."""
 
     _ranks = (5,)
+
+
+class LazyBatchNorm1d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm1d` that takes `num_features` from its first input."""
+
+    cls_to_become, _ranks = BatchNorm1d, BatchNorm1d._ranks
+
+
+class LazyBatchNorm2d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm2d` that takes `num_features` from its first input."""
+
+    cls_to_become, _ranks = BatchNorm2d, BatchNorm2d._ranks
+
+
+class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm3d` that takes `num_features` from its first input."""
+
+    cls_to_become, _ranks = BatchNorm3d, BatchNorm3d._ranks
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalisation of (N, C, ...) over all processes, of which there is one."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: None = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = Check(self).choice("process_group", process_group, None)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if Check(self).tensor("input", input).dim() < 2:
+            raise errors.ValueError(
+                f"{self._get_name()}: input must have at least 2 dimensions, "
+                f"got shape {tuple(input.shape)}"
+            )
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: None = None) -> Module:
+        """Return `module` with each batch norm replaced by one of these that shares its tensors."""
+        _checks.instance("convert_sync_batchnorm", "module", module, Module)
+        _checks.choice("convert_sync_batchnorm", "process_group", process_group, [None])
+        result = module
+        if isinstance(module, _BatchNorm):
+            settings = (module.eps, module.momentum, module.affine, module.track_running_stats)
+            result = SyncBatchNorm(module.num_features, *settings).train(module.training)
+            for name in (*_PER_CHANNEL, "num_batches_tracked"):
+                setattr(result, name, getattr(module, name))
+        for name, child in list(module._modules.items()):
+            if child is not None:
+                result.add_module(name, cls.convert_sync_batchnorm(child))
+        return result

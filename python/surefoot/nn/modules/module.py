@@ -3,40 +3,51 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
 from surefoot._gradients import clear_gradients
-from surefoot.nn.modules import _loading
+from surefoot.nn.modules import _global_hooks, _loading
+from surefoot.nn.modules._global_hooks import backward as _global_backward_hooks
+from surefoot.nn.modules._global_hooks import backward_pre as _global_backward_pre_hooks
+from surefoot.nn.modules._global_hooks import forward as _global_forward_hooks
+from surefoot.nn.modules._global_hooks import forward_pre as _global_forward_pre_hooks
+from surefoot.nn.modules._global_hooks import (
+    register_module_backward_hook,
+    register_module_buffer_registration_hook,
+    register_module_forward_hook,
+    register_module_forward_pre_hook,
+    register_module_full_backward_hook,
+    register_module_full_backward_pre_hook,
+    register_module_module_registration_hook,
+    register_module_parameter_registration_hook,
+)
+from surefoot.nn.modules._hook_methods import HOOK_TABLES, HookMethods
 from surefoot.nn.modules._hooked_call import call_with_hooks
 from surefoot.nn.modules._registry import Registry
-from surefoot.nn.parameter import Parameter
-from surefoot.utils.hooks import RemovableHandle, _add_hook
+from surefoot.nn.parameter import Buffer, Parameter, is_lazy
 
 if TYPE_CHECKING:
     import builtins
 
     from typing_extensions import Self
 
-__all__ = ["Module"]
+__all__ = [
+    "Module",
+    "register_module_backward_hook",
+    "register_module_buffer_registration_hook",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+    "register_module_module_registration_hook",
+    "register_module_parameter_registration_hook",
+]
 
-_Hook = Callable[..., Any]
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
-_HOOK_TABLES = (
-    "_forward_pre_hooks",
-    "_forward_pre_hooks_with_kwargs",
-    "_forward_hooks",
-    "_forward_hooks_with_kwargs",
-    "_forward_hooks_always_called",
-    "_backward_pre_hooks",
-    "_backward_hooks",
-    "_state_dict_pre_hooks",
-    "_state_dict_hooks",
-    "_load_state_dict_pre_hooks",
-    "_load_state_dict_post_hooks",
-)
+_IncompatibleKeys = _loading.IncompatibleKeys
 
 
 def _missing_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
@@ -44,7 +55,7 @@ def _missing_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
     raise errors.NotImplementedError(f"{self._get_name()}: the module has no forward method")
 
 
-class Module:
+class Module(HookMethods):
     """A layer or model: subclass it, assign parameters and modules to it, and define `forward`."""
 
     training: bool
@@ -53,6 +64,9 @@ class Module:
     _modules: dict[str, Module | None]
     _non_persistent_buffers_set: set[str]
 
+    # Whether `__init__` passes its arguments on to the next base class.
+    call_super_init = False
+    _compiled_call_impl: Callable[..., Any] | None = None
     _version = 1
     # Entries that checkpoints of an earlier `_version` may lack.
     _saved_since_version: ClassVar[Mapping[str, int]] = {}
@@ -61,34 +75,57 @@ class Module:
 
     forward: Callable[..., Any] = _missing_forward
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise errors.TypeError(
+                f"{self._get_name()}: the constructor takes no arguments, "
+                f"got {len(args) + len(kwargs)}"
+            )
+        self.__reset()
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def __reset(self) -> None:
         attributes = self.__dict__
         attributes["training"] = True
         attributes["_non_persistent_buffers_set"] = set()
         for name in _REGISTRIES:
             self._replace_registry(name, {})
-        for name in _HOOK_TABLES:
+        for name in HOOK_TABLES:
             attributes[name] = OrderedDict()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._compiled_call_impl is not None:
+            return self._compiled_call_impl(*args, **kwargs)
         if (
             self._forward_hooks
             or self._forward_pre_hooks
             or self._backward_hooks
             or self._backward_pre_hooks
+            or _global_forward_hooks
+            or _global_forward_pre_hooks
+            or _global_backward_hooks
+            or _global_backward_pre_hooks
         ):
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        return call_with_hooks(self, args, kwargs)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Make calls of this module go through `surefoot.compile`, which takes the arguments."""
+        self._compiled_call_impl = sf.compile(self._call_impl, *args, **kwargs)
 
     # Members
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter. None keeps the name but is left out of `parameters` and `state_dict`."""
-        self._register("register_parameter", "_parameters", name, param, Parameter)
+        self.__register("register_parameter", "_parameters", name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is not trained; it is in `state_dict` if it is `persistent`."""
-        self._register("register_buffer", "_buffers", name, tensor, Tensor)
+        self.__register("register_buffer", "_buffers", name, tensor, Tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -96,11 +133,11 @@ class Module:
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child module."""
-        self._register("add_module", "_modules", name, module, Module)
+        self.__register("add_module", "_modules", name, module, Module)
 
     register_module = add_module
 
-    def _register(
+    def __register(
         self, call: str, registry: str, name: str, value: object, kind: builtins.type[object]
     ) -> None:
         self._require_initialised()
@@ -112,7 +149,7 @@ class Module:
             raise errors.KeyError(f"{call}: name must be new, but attribute {name!r} exists")
         if value is not None:
             _checks.instance(call, name, value, kind)
-        self.__dict__[registry][name] = value
+        self.__dict__[registry][name] = _global_hooks.on_registration(self, registry, name, value)
 
     def _require_initialised(self) -> None:
         if "_modules" not in self.__dict__:
@@ -133,7 +170,7 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         if registry := self._registry_of(name):
             return self.__dict__[registry][name]
-        if name in _REGISTRIES or name in _HOOK_TABLES:
+        if name in _REGISTRIES or name in HOOK_TABLES:
             self._require_initialised()
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
@@ -148,14 +185,23 @@ class Module:
             self._require_initialised()
             if current == "_buffers":
                 delattr(self, name)
-            self._modules[name] = value
+            self._modules[name] = _global_hooks.on_registration(self, "_modules", name, value)
+        elif (
+            current in (None, "_buffers")
+            and isinstance(value, Tensor)
+            and isinstance(value, Buffer)
+        ):
+            self._require_initialised()
+            if current is None:
+                self.__dict__.pop(name, None)
+            self.register_buffer(name, value, value.persistent)
         elif current is not None:
             kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[current]
             if value is not None and not isinstance(value, kind):
                 raise _checks.wrong_type(
                     self._get_name(), name, f"a {kind.__name__} or None", value
                 )
-            self.__dict__[current][name] = value
+            self.__dict__[current][name] = _global_hooks.on_registration(self, current, name, value)
         else:
             if name in _REGISTRIES:
                 self._replace_registry(name, value)
@@ -163,7 +209,8 @@ class Module:
                 super().__setattr__(name, value)
             return
         # A module that took over another's `__dict__` does not own its registries.
-        self.__dict__[name] = value
+        if registry := self._registry_of(name):
+            self.__dict__[name] = self.__dict__[registry][name]
 
     def __delattr__(self, name: str) -> None:
         if registry := self._registry_of(name):
@@ -180,11 +227,11 @@ class Module:
         return {
             name: dict(value) if name in _REGISTRIES else value
             for name, value in self.__dict__.items()
-            if self._registry_of(name) is None
+            if self._registry_of(name) is None and name != "_compiled_call_impl"
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Module.__init__(self)
+        self.__reset()
         self.__dict__.update(state)
         for name in _REGISTRIES:
             self._replace_registry(name, self.__dict__[name])
@@ -193,30 +240,30 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """Return the module at a dotted path; the empty path is this module."""
-        return self._find("get_submodule", target, Module) if target else self
+        return self.__find("get_submodule", target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put `module` at a dotted path, where there must already be one if `strict`."""
         path, _, name = target.rpartition(".")
         parent = self.get_submodule(path)
         if strict:
-            self._find("set_submodule", target, Module)
+            self.__find("set_submodule", target, Module)
         parent.add_module(name, _checks.instance("set_submodule", "module", module, Module))
 
     def get_parameter(self, target: str) -> Parameter:
         """Return the parameter at a dotted path."""
-        parameter: Parameter = self._find("get_parameter", target, Parameter)
+        parameter: Parameter = self.__find("get_parameter", target, Parameter)
         return parameter
 
     def get_buffer(self, target: str) -> Tensor:
         """Return the buffer at a dotted path."""
         path, _, name = target.rpartition(".")
-        buffer = self.get_submodule(path)._buffers.get(name)
-        if buffer is None:
+        buffers = self.get_submodule(path)._buffers
+        if name not in buffers:
             raise AttributeError(f"{self._get_name()}.get_buffer: there is no buffer {target!r}")
-        return buffer
+        return cast(Tensor, buffers[name])
 
-    def _find(self, call: str, target: str, kind: builtins.type[object]) -> Any:
+    def __find(self, call: str, target: str, kind: builtins.type[object]) -> Any:
         found: object = self
         for name in target.split("."):
             found = getattr(found, name, None)
@@ -256,13 +303,17 @@ class Module:
         """Yield each direct child once."""
         return (child for _, child in self.named_children())
 
-    def _named_tensors(
-        self, registry: str, prefix: str, recurse: bool, remove_duplicate: bool
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
         seen = set()
         owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
         for path, owner in owners:
-            for name, tensor in owner.__dict__[registry].items():
+            for name, tensor in get_members_fn(owner):
                 if tensor is not None and id(tensor) not in seen:
                     if remove_duplicate:
                         seen.add(id(tensor))
@@ -272,7 +323,9 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Yield the parameters with their paths."""
-        return self._named_tensors("_parameters", prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda m: m._parameters.items(), prefix, recurse, remove_duplicate
+        )
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """Yield each parameter once, even if several modules share it."""
@@ -282,7 +335,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Yield the buffers with their paths."""
-        return self._named_tensors("_buffers", prefix, recurse, remove_duplicate)
+        return self._named_members(lambda m: m._buffers.items(), prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Yield each buffer once."""
@@ -320,65 +373,6 @@ class Module:
         """Drop the gradient of every parameter, or fill it with zeros."""
         clear_gradients(self.parameters(), set_to_none)
 
-    # Hooks
-
-    def register_forward_pre_hook(
-        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(module, args[, kwargs])` before `forward`; it may return new arguments."""
-        flag = (self._forward_pre_hooks_with_kwargs, with_kwargs)
-        return _add_hook("register_forward_pre_hook", self._forward_pre_hooks, hook, prepend, flag)
-
-    def register_forward_hook(
-        self,
-        hook: _Hook,
-        *,
-        prepend: bool = False,
-        with_kwargs: bool = False,
-        always_call: bool = False,
-    ) -> RemovableHandle:
-        """Call `hook(module, args[, kwargs], output)` after `forward`; it may return a new output.
-
-        With `always_call` it also runs when the call raises.
-        """
-        flags = (
-            (self._forward_hooks_with_kwargs, with_kwargs),
-            (self._forward_hooks_always_called, always_call),
-        )
-        return _add_hook("register_forward_hook", self._forward_hooks, hook, prepend, *flags)
-
-    def register_full_backward_pre_hook(
-        self, hook: _Hook, prepend: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(module, grad_output)` in the backward pass; it may return new gradients."""
-        return _add_hook("register_full_backward_pre_hook", self._backward_pre_hooks, hook, prepend)
-
-    def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
-        """Call `hook(module, grad_input, grad_output)`; it may return a new `grad_input`."""
-        return _add_hook("register_full_backward_hook", self._backward_hooks, hook, prepend)
-
-    def register_backward_hook(self, hook: _Hook) -> RemovableHandle:
-        """The older name of `register_full_backward_hook`."""
-        return self.register_full_backward_hook(hook)
-
-    def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
-        """Call `hook(module, prefix, keep_vars)` before the module's state is collected."""
-        return _add_hook("register_state_dict_pre_hook", self._state_dict_pre_hooks, hook)
-
-    def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
-        """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the state."""
-        return _add_hook("register_state_dict_post_hook", self._state_dict_hooks, hook)
-
-    def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
-        """Call `hook` with the module and the arguments of `_load_from_state_dict`."""
-        hooks = self._load_state_dict_pre_hooks
-        return _add_hook("register_load_state_dict_pre_hook", hooks, hook)
-
-    def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
-        """Call `hook(module, incompatible_keys)` after loading; it may edit the lists of keys."""
-        hooks = self._load_state_dict_post_hooks
-        return _add_hook("register_load_state_dict_post_hook", hooks, hook)
-
     # State
 
     def state_dict(
@@ -400,7 +394,8 @@ class Module:
                     destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
                 )
         for hook in list(self._state_dict_hooks.values()):
-            hook(self, destination, prefix, metadata)
+            replacement = hook(self, destination, prefix, metadata)
+            destination = destination if replacement is None else replacement
         state: dict[str, Any] = destination
         return state
 
@@ -437,8 +432,8 @@ class Module:
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
         for name, tensor in self._saved_tensors().items():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
-        if self._overrides("get_extra_state"):
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
+        if self._overrides_method("get_extra_state"):
             destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
 
     def _load_from_state_dict(
@@ -458,14 +453,14 @@ class Module:
             keys = _loading.IncompatibleKeys([], [])
         _loading.load_own_entries(self, state_dict, prefix, local_metadata, keys, error_msgs)
 
-    def _overrides(self, method: str) -> bool:
+    def _overrides_method(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Module, method)
 
     def _customises_loading(self) -> bool:
         return (
             bool(self._load_state_dict_pre_hooks or self._load_state_dict_post_hooks)
-            or self._overrides("_load_from_state_dict")
-            or self._overrides("set_extra_state")
+            or self._overrides_method("_load_from_state_dict")
+            or self._overrides_method("set_extra_state")
         )
 
     # Printing
@@ -484,7 +479,7 @@ class Module:
         settings, children = self.extra_repr(), self._child_lines()
         if not children and "\n" not in settings:
             return f"{self._get_name()}({settings})"
-        body = "\n".join([settings, *children] if settings else children).replace("\n", "\n  ")
+        body = _addindent("\n".join([settings, *children] if settings else children), 2)
         return f"{self._get_name()}(\n  {body}\n)"
 
     # Conversion. Last, because `float` and `type` hide the built-ins in the class body.
@@ -502,7 +497,9 @@ class Module:
                     parameter.data = converted
                     parameter.grad = gradient
         for name, buffer in self._buffers.items():
-            if buffer is not None:
+            if buffer is not None and is_lazy(buffer):
+                buffer.data = fn(buffer.data)
+            elif buffer is not None:
                 self._buffers[name] = fn(buffer)
         return self
 
@@ -570,6 +567,10 @@ class Module:
     def type(self, dst_type: Any) -> Self:
         """Cast every parameter and buffer, integer ones too."""
         return self._apply(lambda tensor: tensor.type(dst_type))
+
+
+def _addindent(text: str, spaces: int) -> str:
+    return text.replace("\n", "\n" + " " * spaces)
 
 
 def _join(prefix: str, name: str) -> str:

@@ -5,11 +5,13 @@ from typing import Any
 
 from surefoot import Tensor
 from surefoot.nn import functional as F
+from surefoot.nn.modules._arguments import Check
 from surefoot.nn.modules.module import Module
 
 __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 
 _Size = int | Sequence[int] | None
+_MODES = ("nearest", "nearest-exact", "linear", "bilinear", "bicubic", "trilinear", "area")
 _Scale = float | Sequence[float] | None
 
 
@@ -25,11 +27,20 @@ class Upsample(Module):
         recompute_scale_factor: bool | None = None,
     ) -> None:
         super().__init__()
+        check = Check(self)
+        if size is not None:
+            check.shape("size", size)
+        if scale_factor is not None:
+            for scale in (
+                scale_factor if isinstance(scale_factor, (tuple, list)) else [scale_factor]
+            ):
+                check.number("scale_factor", scale)
+        self.name = check.call
         self.size = size
         self.scale_factor = _as_floats(scale_factor)
-        self.mode = mode
-        self.align_corners = align_corners
-        self.recompute_scale_factor = recompute_scale_factor
+        self.mode = check.choice("mode", mode, *_MODES)
+        self.align_corners = check.flag("align_corners", align_corners)
+        self.recompute_scale_factor = check.flag("recompute_scale_factor", recompute_scale_factor)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.interpolate(

@@ -1,0 +1,6 @@
+"""Wrappers for training on several devices, as they behave in one process without a GPU."""
+
+from surefoot.nn.parallel.data_parallel import DataParallel, data_parallel
+from surefoot.nn.parallel.distributed import DistributedDataParallel
+
+__all__ = ["DataParallel", "DistributedDataParallel", "data_parallel"]
