@@ -3,6 +3,7 @@
 # The order matters: each module needs those before it.
 # ruff: noqa: I001, F403
 from math import e as e, inf as inf, nan as nan, pi as pi
+from typing import Any as _Any
 
 from surefoot import errors as errors
 from surefoot._types import (
@@ -30,7 +31,7 @@ from surefoot._types import (
     strided as strided,
     uint8 as uint8,
 )
-from surefoot import _C, _types
+from surefoot import _C, _shared_memory, _submodules, _types
 from surefoot._C import Generator as Generator, default_generator as default_generator
 from surefoot._C.functions import *
 from surefoot._tensor import Tensor as Tensor, from_numpy as from_numpy, is_tensor as is_tensor
@@ -54,6 +55,8 @@ from surefoot._vmap import vmap as vmap
 from surefoot.linalg._solve import inverse as inverse
 
 Tensor.inverse, Tensor.stft = inverse, stft
+Tensor.is_shared = _shared_memory.is_shared  # type: ignore
+Tensor.share_memory_ = _shared_memory.share_memory_  # type: ignore
 
 newaxis = None
 bool = _types.bool_
@@ -80,10 +83,5 @@ from surefoot.amp import *  # noqa: E402
 from surefoot.serialization import *  # noqa: E402
 
 
-def __getattr__(name: str) -> "_types.Any":
-    """Imports the remaining submodules when they are first used, which keeps the import short."""
-    from importlib import import_module, util
-
-    if name.isidentifier() and not name.startswith("_") and util.find_spec(f"{__name__}.{name}"):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __getattr__(name: str) -> _Any:
+    return _submodules.load(__name__, name)

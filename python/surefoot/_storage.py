@@ -24,10 +24,12 @@ class Storage:
 
     @property
     def dtype(self) -> _types.dtype:
+        """The type of the elements."""
         return self._elements.dtype
 
     @property
     def device(self) -> _types.device:
+        """Where the elements are."""
         return self._elements.device
 
     def untyped(self) -> "Storage":
@@ -63,7 +65,7 @@ class Storage:
         return self._elements.is_shared()
 
     def share_memory_(self: _Self) -> _Self:
-        """Move it, with all its views, to memory that processes forked afterwards share."""
+        """Move it, with all its views, to memory that other processes can share."""
         self._elements.share_memory_()
         return self
 
