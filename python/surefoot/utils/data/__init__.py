@@ -1,16 +1,18 @@
 """Data sets, samplers and the loader that makes batches of them."""
 
-from surefoot.utils.data.collate import default_collate, default_convert
+from surefoot.utils.data._utils.collate import default_collate, default_convert
 from surefoot.utils.data.dataloader import DataLoader, get_worker_info
 from surefoot.utils.data.dataset import (
     ChainDataset,
     ConcatDataset,
     Dataset,
     IterableDataset,
+    StackDataset,
     Subset,
     TensorDataset,
     random_split,
 )
+from surefoot.utils.data.distributed import DistributedSampler
 from surefoot.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
@@ -26,10 +28,12 @@ __all__ = [
     "ConcatDataset",
     "DataLoader",
     "Dataset",
+    "DistributedSampler",
     "IterableDataset",
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "StackDataset",
     "Subset",
     "SubsetRandomSampler",
     "TensorDataset",

@@ -1,39 +1,36 @@
 """The loader that draws batches from a data set."""
 
-import numbers
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import surefoot as sf
 from surefoot import Generator, _checks, errors
-from surefoot.utils.data.collate import default_collate, default_convert
-from surefoot.utils.data.dataset import Dataset, IterableDataset, Subset, TensorDataset, _fetch
-from surefoot.utils.data.sampler import (
-    BatchSampler,
-    RandomSampler,
-    Sampler,
-    SequentialSampler,
-    _batch_count,
-    _in_batches,
-)
+from surefoot.utils.data._fetching import Source
+from surefoot.utils.data._utils.collate import default_collate, default_convert
+from surefoot.utils.data._worker_info import get_worker_info
+from surefoot.utils.data.dataset import Dataset, IterableDataset
+from surefoot.utils.data.sampler import BatchSampler, RandomSampler, Sampler, SequentialSampler
+
+if TYPE_CHECKING:
+    from surefoot.utils.data._pool import WorkerPass
 
 __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 
 _T_co = TypeVar("_T_co", covariant=True)
 # The samplers were built from these, so changing one afterwards would have no effect.
 _FIXED = frozenset({"dataset", "batch_size", "sampler", "batch_sampler", "drop_last"})
-
-
-def get_worker_info() -> None:
-    """Return None, which says that loading runs in the main process."""
+_MOST_WORKERS = 1024
+_MOST_PREFETCHED = 65536
 
 
 class DataLoader(Generic[_T_co]):
     """Iterates over `dataset` in batches; a `batch_size` of None gives single samples.
 
-    Loading runs in this process, so `num_workers` must be 0. Batches therefore always come
-    `in_order`, there is no worker for `worker_init_fn` to prepare, and `pin_memory` and
-    `pin_memory_device` are speed hints that ordinary memory already serves.
+    With `num_workers` (at most 1,024), that many processes each load `prefetch_factor` batches
+    ahead. Each seeds Surefoot, `random` and NumPy from `generator` and its own number, then calls
+    `worker_init_fn`. A worker's exception is raised here; its death, or `timeout` seconds without
+    a batch, raises a `RuntimeError`. Workers end with the pass or, if `persistent_workers`, with
+    the loader. `pin_memory` and `pin_memory_device` are speed hints for a GPU, and do nothing.
     """
 
     def __init__(
@@ -57,20 +54,31 @@ class DataLoader(Generic[_T_co]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        if _checks.integer("DataLoader", "num_workers", num_workers, 0):
-            raise errors.NotImplementedError(
-                "DataLoader: num_workers must be 0, as Surefoot has no worker processes yet, "
-                f"got {num_workers}"
-            )
-        _refuse(
-            "num_workers=0",
-            timeout=timeout != 0,
-            multiprocessing_context=multiprocessing_context is not None,
-            prefetch_factor=prefetch_factor is not None,
-            persistent_workers=persistent_workers,
+        self.num_workers = num_workers
+        self.timeout = timeout
+        self.prefetch_factor = prefetch_factor
+        self.multiprocessing_context = multiprocessing_context
+        self.persistent_workers = _checks.flag(
+            "DataLoader", "persistent_workers", persistent_workers
         )
-        if collate_fn is not None and not callable(collate_fn):
-            raise _checks.wrong_type("DataLoader", "collate_fn", "callable", collate_fn)
+        if not self.num_workers:
+            _refuse(
+                "num_workers=0",
+                timeout=self.timeout != 0,
+                multiprocessing_context=multiprocessing_context is not None,
+                prefetch_factor=prefetch_factor is not None,
+                persistent_workers=self.persistent_workers,
+            )
+        elif prefetch_factor is None:
+            self.prefetch_factor = 2
+        for name, function in ("collate_fn", collate_fn), ("worker_init_fn", worker_init_fn):
+            if function is not None and not callable(function):
+                raise _checks.wrong_type("DataLoader", name, "callable", function)
+        for name, keys in ("sampler", sampler), ("batch_sampler", batch_sampler):
+            if not (keys is None or hasattr(keys, "__iter__") or hasattr(keys, "__getitem__")):
+                raise _checks.wrong_type("DataLoader", name, "iterable", keys)
+        shuffle = _checks.flag("DataLoader", "shuffle", shuffle)
+        drop_last = _checks.flag("DataLoader", "drop_last", drop_last)
         if generator is not None:
             _checks.instance("DataLoader", "generator", generator, Generator)
         if batch_size is None:
@@ -78,7 +86,7 @@ class DataLoader(Generic[_T_co]):
         else:
             batch_size = _checks.integer("DataLoader", "batch_size", batch_size, 1)
 
-        ordering = {"shuffle": bool(shuffle), "sampler": sampler is not None}
+        ordering = {"shuffle": shuffle, "sampler": sampler is not None}
         if isinstance(dataset, IterableDataset):
             _refuse("an IterableDataset", **ordering, batch_sampler=batch_sampler is not None)
         else:
@@ -87,9 +95,9 @@ class DataLoader(Generic[_T_co]):
                     "batch_sampler", **ordering, batch_size=batch_size != 1, drop_last=drop_last
                 )
                 batch_size = None
-            sampler = _choose_sampler(dataset, sampler, bool(shuffle), generator)
+            sampler = _choose_sampler(dataset, sampler, shuffle, generator)
             if batch_size is not None:
-                batch_sampler = BatchSampler(sampler, batch_size, bool(drop_last))
+                batch_sampler = BatchSampler(sampler, batch_size, drop_last)
 
         batched = batch_size is not None or batch_sampler is not None
         self.dataset = dataset
@@ -99,68 +107,95 @@ class DataLoader(Generic[_T_co]):
         self.drop_last = drop_last
         self.collate_fn = collate_fn or (default_collate if batched else default_convert)
         self.generator = generator
-        self.num_workers = num_workers
-        self.pin_memory = pin_memory
+        self.pin_memory = _checks.flag("DataLoader", "pin_memory", pin_memory)
         self.pin_memory_device = pin_memory_device
-        self.timeout = timeout
         self.worker_init_fn = worker_init_fn
-        self.multiprocessing_context = multiprocessing_context
-        self.prefetch_factor = prefetch_factor
-        self.persistent_workers = persistent_workers
-        self.in_order = in_order
+        self.in_order = _checks.flag("DataLoader", "in_order", in_order)
+        self._iterator: WorkerPass | None = None  # the pass of the persistent workers
         self._built = True
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _FIXED and "_built" in self.__dict__:
             raise errors.ValueError(f"DataLoader: {name} cannot be changed; make a new loader")
-        super().__setattr__(name, value)
+        super().__setattr__(name, _checked_setting(name, value))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_iterator": None}
 
     def __iter__(self) -> Iterator[Any]:
-        # Not a generator: after a sample has raised, `next` goes on with the following batch.
-        if self.batch_sampler is not None:
-            return _Pass(self, map(self._load_batch, self.batch_sampler))
-        items: Iterable[Any]
-        if not isinstance(self.dataset, IterableDataset):
-            items = map(self.dataset.__getitem__, self.sampler)
-        elif self.batch_size is None:
-            items = self.dataset
-        else:
-            items = _in_batches(self.dataset, self.batch_size, self.drop_last)
-        return _Pass(self, map(self.collate_fn, items))
+        # Drawn even where it is not needed, so that the order does not depend on the workers.
+        seed = int(sf.randint(0, 2**62, (), generator=self.generator, device="cpu"))
+        source, keys = self._plan()
+        if not self.num_workers:
+            return _Pass(source, keys)
+        if self._iterator is not None and self._iterator.can_restart:
+            self._iterator.restart()
+            return self._iterator
+
+        from surefoot.utils.data import _pool, _worker  # they import NumPy and multiprocessing
+
+        batches = _pool.WorkerPass(
+            _worker.Job(
+                source, self.worker_init_fn, self.num_workers, seed, self.prefetch_factor or 2
+            ),
+            keys,
+            self.multiprocessing_context,
+            timeout=self.timeout,
+            in_order=self.in_order,
+            persistent=self.persistent_workers,
+        )
+        self._iterator = batches if self.persistent_workers else None
+        return batches
 
     def __len__(self) -> int:
-        if isinstance(self.dataset, IterableDataset):
-            return _batch_count(self.dataset, self.batch_size or 1, self.drop_last)
-        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
+        source, keys = self._plan()
+        return source.count(keys)
 
-    def _load_batch(self, keys: Any) -> Any:
-        dataset: Any = self.dataset
-        while type(dataset) is Subset:
-            dataset, keys = dataset.dataset, [dataset.indices[key] for key in keys]
-        if self.collate_fn is default_collate and type(dataset) is TensorDataset:
-            keys = list(keys)
-            if keys and all(map(_is_row_number, set(map(type, keys)))):
-                rows = sf.tensor(list(map(int, keys)))
-                return [tensor[rows] for tensor in dataset.tensors]
-        return self.collate_fn(_fetch(dataset, keys))
+    def _plan(self) -> tuple[Source, Any]:
+        is_batched = self.batch_sampler is not None
+        source = Source(self.dataset, self.collate_fn, is_batched, self.batch_size, self.drop_last)
+        return source, self.batch_sampler if is_batched else self.sampler
 
 
 class _Pass(Iterator[Any]):
-    """One pass over a loader."""
+    """A pass in this process. Not a generator: after a sample has raised, `next` can go on."""
 
-    def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
-        self._loader = loader
-        self._batches = batches
+    def __init__(self, source: Source, keys: Any) -> None:
+        self._source, self._keys = source, keys
+        self._batches = source.stream() if source.is_stream else map(source.load, keys)
 
     def __next__(self) -> Any:
         return next(self._batches)
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return self._source.count(self._keys)
 
 
-def _is_row_number(kind: type) -> bool:
-    return kind is not bool and issubclass(kind, numbers.Integral)
+def _checked_setting(name: str, value: Any) -> Any:
+    """Check what may also be set between passes."""
+    if name == "timeout":
+        seconds = _checks.number("DataLoader", name, value)
+        return value if isinstance(value, int) else seconds
+    if name == "num_workers":
+        return _count(name, value, 0, _MOST_WORKERS)
+    if name == "prefetch_factor" and value is not None:
+        return _count(name, value, 1, _MOST_PREFETCHED)
+    if name == "multiprocessing_context" and value is not None:
+        import multiprocessing
+
+        if isinstance(value, str):
+            _checks.choice("DataLoader", name, value, multiprocessing.get_all_start_methods())
+            return multiprocessing.get_context(value)
+        if not hasattr(value, "Process"):
+            raise _checks.wrong_type("DataLoader", name, "a start method or a context", value)
+    return value
+
+
+def _count(name: str, value: Any, low: int, high: int) -> int:
+    count = _checks.integer("DataLoader", name, value, low)
+    if count > high:
+        raise errors.ValueError(f"DataLoader: {name} must be at most {high}, got {count}")
+    return count
 
 
 def _refuse(reason: str, **given: bool) -> None:

@@ -14,6 +14,7 @@ __all__ = [
     "ConcatDataset",
     "Dataset",
     "IterableDataset",
+    "StackDataset",
     "Subset",
     "TensorDataset",
     "random_split",
@@ -57,10 +58,36 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
-        return tuple(tensor[index] for tensor in self.tensors)
+        return tuple([tensor[index] for tensor in self.tensors])
 
     def __len__(self) -> int:
         return len(self.tensors[0])
+
+
+class StackDataset(Dataset[Any]):
+    """Sample `i` is the tuple, or with keywords the dict, of sample `i` of each data set."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if bool(args) == bool(kwargs):
+            raise errors.ValueError("StackDataset: give data sets either by position or by name")
+        parts = args or tuple(kwargs.values())
+        for part in parts:
+            if not (hasattr(part, "__getitem__") and hasattr(part, "__len__")):
+                allowed = "indexable and have a length"
+                raise _checks.wrong_type("StackDataset", "each data set", allowed, part)
+        lengths = list(map(len, parts))
+        if len(set(lengths)) != 1:
+            raise errors.ValueError(f"StackDataset: data sets must be equally long, got {lengths}")
+        self.datasets: Any = args or kwargs
+        self._length = lengths[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(self.datasets, dict):
+            return {name: dataset[index] for name, dataset in self.datasets.items()}
+        return tuple([dataset[index] for dataset in self.datasets])
+
+    def __len__(self) -> int:
+        return self._length
 
 
 class Subset(Dataset[_T_co]):
@@ -140,7 +167,7 @@ def random_split(
             f"random_split: lengths must be ints that sum to {total} or fractions that sum to 1, "
             f"got {list(lengths)}"
         )
-    order = iter(sf.randperm(total, generator=generator).tolist())
+    order = iter(sf.randperm(total, generator=generator, device="cpu").tolist())
     return [Subset(dataset, list(itertools.islice(order, count))) for count in counts]
 
 

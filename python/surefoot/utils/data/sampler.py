@@ -25,6 +25,9 @@ _DRAWS_AT_ONCE = 4096
 class Sampler(Generic[_T_co]):
     """Yields the keys of samples. Subclasses define `__iter__`, and usually `__len__`."""
 
+    def __init__(self, data_source: Sized | None = None) -> None:
+        """Older subclasses pass their data set, of which the base class has no need."""
+
     def __iter__(self) -> Iterator[_T_co]:
         raise errors.NotImplementedError(f"{type(self).__name__}: the sampler has no __iter__")
 
@@ -72,9 +75,11 @@ class RandomSampler(Sampler[int]):
         size, left = self._population(), self.num_samples
         while left:
             if self.replacement:
-                draws = sf.randint(0, size, (min(left, _DRAWS_AT_ONCE),), generator=self.generator)
+                draws = sf.randint(
+                    0, size, (min(left, _DRAWS_AT_ONCE),), generator=self.generator, device="cpu"
+                )
             else:
-                draws = sf.randperm(size, generator=self.generator)[: min(left, size)]
+                draws = sf.randperm(size, generator=self.generator, device="cpu")[: min(left, size)]
             left -= len(draws)
             yield from draws.tolist()
 
@@ -90,7 +95,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.generator = generator
 
     def __iter__(self) -> Iterator[int]:
-        order = sf.randperm(len(self.indices), generator=self.generator).tolist()
+        order = sf.randperm(len(self.indices), generator=self.generator, device="cpu").tolist()
         return (self.indices[place] for place in order)
 
     def __len__(self) -> int:
@@ -108,7 +113,7 @@ class WeightedRandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         call = "WeightedRandomSampler"
-        self.weights = sf.as_tensor(weights, dtype=sf.float64)
+        self.weights = sf.as_tensor(weights, dtype=sf.float64, device="cpu")
         self.num_samples = _checks.integer(call, "num_samples", num_samples, 1)
         self.replacement = _checks.instance(call, "replacement", replacement, bool)
         self.generator = generator
@@ -130,7 +135,7 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         weights = self._checked_weights()
-        seed = sf.randint(0, 2**62, (), generator=self.generator).item()
+        seed = sf.randint(0, 2**62, (), generator=self.generator, device="cpu").item()
         source = random.Random(seed)
         if self.replacement:
             largest = max(weights)
