@@ -44,7 +44,7 @@ def _main() -> int:
     parser = _parser()
     options = parser.parse_args()
     if options.doctor == (options.command is not None):
-        parser.error("give either --doctor or run --as torch|oneflow script.py [ARGS]")
+        parser.error("give either --doctor or run --as torch|oneflow|jittor script.py [ARGS]")
     if options.doctor:
         return doctor()
 

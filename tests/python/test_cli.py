@@ -66,6 +66,28 @@ def test_bad_usage_gets_one_line(words, message):
     assert message in complaint
 
 
+CHILDREN = """
+import sys, torch
+
+def name(_):
+    return torch.__name__
+
+def load(rank, method):
+    options = dict(num_workers=1, collate_fn=name, multiprocessing_context=method)
+    print(*torch.utils.data.DataLoader([0], **options))
+
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(load, (sys.argv[1],), start_method=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_children_and_their_workers_inherit_the_alias(tmp_path, method):
+    (tmp_path / "torch.py").write_text("raise SystemExit('the real one')")
+    (script := tmp_path / "script.py").write_text(CHILDREN)
+    assert python("-m", "surefoot", "run", "--as", "torch", script, method) == (0, "surefoot\n", "")
+
+
 def test_doctor():
     status, report, _ = python("-m", "surefoot", "--doctor")
     facts = dict(line.split(":", 1) for line in report.splitlines())

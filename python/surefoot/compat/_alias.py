@@ -3,43 +3,83 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import surefoot
 from surefoot import _checks, errors
-from surefoot.compat import _oneflow
+from surefoot.compat import _children, _oneflow, _torch_version
 
 # Each framework's packages and what stands in for them. Its companions are listed even where
 # Surefoot lacks them, since the real ones cannot work without the real framework.
 _PACKAGES = {
-    "torch": {"torch": "surefoot", "torchvision": "surefoot.vision"},
+    "torch": {
+        "torch": "surefoot",
+        "torch._dynamo": "surefoot.compat._dynamo",
+        "torch._inductor": "surefoot.compat._inductor",
+        "torch.torch_version": "surefoot.compat._torch_version",
+        "torch.utils._pytree": "surefoot.compat._pytree",
+        "torchvision": "surefoot.vision",
+    },
     "oneflow": {"oneflow": "surefoot", "flowvision": "surefoot.vision"},
+    "jittor": {"jittor": "surefoot.compat.jittor"},
 }
 FRAMEWORKS = tuple(_PACKAGES)
 
+# The frameworks that are aliased now, oldest first.
+active: dict[str, "_Alias"] = {}
+
 
 def alias(framework: str) -> None:
-    """Make `import <framework>`, and the import of any of its submodules, give Surefoot's."""
+    """Make `import <framework>`, and the import of any of its submodules, give Surefoot's.
+
+    Processes that `multiprocessing` starts afterwards do the same.
+    """
     _checks.choice("alias", "framework", framework, FRAMEWORKS)
-    imported = sys.modules.get(framework)
-    if imported is sys.modules["surefoot"]:
-        return
-    if imported is not None:
+    if framework not in active and sys.modules.get(framework) is not None:
         raise errors.ValueError(f"alias: the real {framework} has been imported already")
-    sys.meta_path.insert(0, _AliasFinder(_PACKAGES[framework]))
-    sys.meta_path.append(_AbsenceFinder(framework))
-    for name, module in list(sys.modules.items()):
-        if _is_public(name):
-            _explain_absent_names(module, framework + name.removeprefix("surefoot"))
+    install(framework)
+
+
+def install(framework: str) -> None:
+    """Begin the alias. Real modules of its names are set aside until it ends."""
+    if framework in active:
+        return
+    finder = active[framework] = _Alias(framework)
+    finder.set_aside = finder.take_modules()
+    sys.meta_path.insert(0, finder)
+    sys.meta_path.append(finder.last_resort)
+    try:
+        importlib.import_module(framework)
+    except BaseException:
+        uninstall(framework)
+        raise
+    if framework == "torch":
+        _torch_version.adopt()
     if framework == "oneflow":
         _oneflow.adopt_conventions()
-    importlib.import_module(framework)
+    _children.pass_on(active, install)
 
 
-def _is_public(name: str) -> bool:
-    return name.partition(".")[0] == "surefoot" and "._" not in name
+def uninstall(framework: str) -> None:
+    """End the alias. Names that were bound under it still refer to Surefoot."""
+    if (finder := active.pop(framework, None)) is None:
+        return
+    sys.meta_path[:] = [each for each in sys.meta_path if each not in (finder, finder.last_resort)]
+    finder.take_modules()
+    sys.modules.update(finder.set_aside)
+    if framework == "torch":
+        _torch_version.give_up()
+
+
+def _renamed(name: str, names: dict[str, str]) -> str | None:
+    """`name` with the longest of its leading packages that `names` has replaced."""
+    head = name
+    while head and head not in names:
+        head = head.rpartition(".")[0]
+    return names[head] + name[len(head) :] if head else None
 
 
 def _is_probe() -> bool:
@@ -51,34 +91,78 @@ def _lacks(name: str) -> ModuleNotFoundError:
     return ModuleNotFoundError(f"Surefoot lacks {name}", name=name)
 
 
-def _explain_absent_names(module: ModuleType, shown: str) -> None:
-    def absent(name: str) -> Any:
-        raise AttributeError(f"Surefoot lacks {shown}.{name}")
+def _exists(name: str) -> bool:
+    try:
+        return name in sys.modules or importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError:  # its parent is absent, or is no package
+        return False
 
-    module.__dict__.setdefault("__getattr__", absent)
+
+class _Absent:
+    """A module's `__getattr__`: imports a submodule on first use, or says what Surefoot lacks."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module.__name__
+        self._own = vars(module).get("__getattr__")
+
+    def __call__(self, name: str) -> Any:
+        shown = f"{self._module}.{name}"
+        for finder in reversed(active.values()):
+            if (package := finder.alias_of(self._module)) is not None:
+                shown = f"{package}.{name}"
+                if name.isidentifier() and name[:2] != "__" and _exists(finder.target_of(shown)):
+                    return importlib.import_module(shown)
+                break
+        if self._own is not None:
+            try:
+                return self._own(name)
+            except AttributeError as error:
+                if not str(error).endswith((f"attribute {name!r}", f"{self._module}.{name}")):
+                    raise
+        raise AttributeError(f"Surefoot lacks {shown}")
 
 
-class _AliasFinder:
-    """Finds and loads the aliases, ahead of any real package of the same name."""
+class _Alias:
+    """Finds and loads one framework's names, ahead of any real package that has them."""
 
-    def __init__(self, packages: dict[str, str]) -> None:
-        self._packages = packages
+    def __init__(self, framework: str) -> None:
+        self._framework = framework
+        self._targets = _PACKAGES[framework]
+        self._aliases = {target: name for name, target in self._targets.items()}
+        self.set_aside: dict[str, ModuleType] = {}
+        self.last_resort = _AbsenceFinder(self)
 
-    def _target(self, name: str) -> str:
-        package, dot, rest = name.partition(".")
-        return self._packages[package] + dot + rest
+    def covers(self, name: str) -> bool:
+        return name.partition(".")[0] in self._targets
+
+    def target_of(self, name: str) -> str:
+        return _renamed(name, self._targets) or name
+
+    def alias_of(self, target: str) -> str | None:
+        """The framework's name for one of Surefoot's modules, unless that is internal."""
+        name = _renamed(target, self._aliases)
+        if name is None or name.startswith(f"{self._framework}.compat"):
+            return None
+        return name if name in self._targets or "._" not in name else None
+
+    def take_modules(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if self.covers(name)}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.partition(".")[0] not in self._packages:
+        if not self.covers(name):
             return None
-        real = self._target(name)
-        if real in sys.modules or importlib.util.find_spec(real):
+        if _exists(self.target_of(name)):
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         if _is_probe():
             return None
         raise _lacks(name)
+
+    def find_distributions(self, context: Any = None) -> Iterable[Any]:
+        """Answers `importlib.metadata.version("torch")`."""
+        is_asked = self._framework == "torch" == getattr(context, "name", None)
+        return [_torch_version.distribution()] if is_asked else []
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -86,19 +170,26 @@ class _AliasFinder:
     def exec_module(self, module: ModuleType) -> None:
         # An import gives whatever is in `sys.modules` afterwards. Returning the real module from
         # `create_module` instead would overwrite its `__spec__`.
-        real = importlib.import_module(self._target(module.__name__))
-        _explain_absent_names(real, module.__name__)
-        sys.modules[module.__name__] = real
+        sys.modules[module.__name__] = importlib.import_module(self.target_of(module.__name__))
+        # Importing a submodule binds it in its package, which would hide a function of the same
+        # name (`multiprocessing.spawn`). So those that are loaded must not be imported again.
+        for target, real in list(sys.modules.items()):
+            if target.startswith(surefoot.__name__) and (name := self.alias_of(target)):
+                sys.modules.setdefault(name, real)
+                if not isinstance(vars(real).get("__getattr__"), _Absent):
+                    vars(real)["__getattr__"] = _Absent(real)
+                    # Only for a package does `from module import absent` ask the finders.
+                    vars(real).setdefault("__path__", [])
 
 
 class _AbsenceFinder:
     """The last finder, which explains `from torch import absent`: that seeks `surefoot.absent`."""
 
-    def __init__(self, framework: str) -> None:
-        self._framework = framework
+    def __init__(self, finder: _Alias) -> None:
+        self._finder = finder
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> None:
-        if _is_public(name) and not _is_probe():
-            raise _lacks(self._framework + name.removeprefix("surefoot"))
+        if (shown := self._finder.alias_of(name)) and not _is_probe():
+            raise _lacks(shown)

@@ -1,0 +1,6 @@
+"""OpenMP, which Surefoot does not use."""
+
+
+def is_available() -> bool:
+    """Whether OpenMP is in use."""
+    return False
