@@ -50,6 +50,7 @@ from surefoot._compile import *
 from surefoot._defaults import *
 from surefoot._meta_ops import *
 from surefoot._settings import *
+from surefoot._inspection import _assert as _assert, is_storage as is_storage, typename as typename
 from surefoot._stft import stft as stft
 from surefoot._vmap import vmap as vmap
 from surefoot.linalg._solve import inverse as inverse

@@ -20,6 +20,8 @@ def test_submodules_import_under_the_alias():
         import torch.utils.data.distributed
         from importlib import metadata
         from torch import _dynamo, fx
+        from torch.distributed import destroy_process_group, init_process_group
+        from torch.jit.annotations import List
         from torch.optim.optimizer import Optimizer
         from torch.torch_version import TorchVersion
         from torch.types import Number
@@ -29,17 +31,17 @@ def test_submodules_import_under_the_alias():
         assert torch.__version__ >= "2.9" and metadata.version("torch") == str(torch.__version__)
         assert not (dist.is_available() or hasattr(torch, "absent") or hasattr(torch.cuda, "a"))
         for code in (
-            "torch.absent", "torch.jit.save", "dist.barrier", "torch.cuda.absent",
+            "torch.absent", "torch.jit.save", "dist.rpc", "torch.cuda.absent",
             "import torch.jit.absent", "from torch.backends import absent", "torch._absent",
-            "import torch.onnx.utils", "from torch.fx import Tracer",
+            "import torch.export.passes", "from torch.fx import Tracer",
         ):
             try:
                 exec(code)
             except (AttributeError, ImportError) as error:
                 print(str(error).removeprefix("Surefoot lacks torch."))
     """
-    expected = "absent jit.save distributed.barrier cuda.absent jit.absent backends.absent _absent"
-    assert python(code).split() == [*expected.split(), "onnx", "fx.Tracer"]
+    expected = "absent jit.save distributed.rpc cuda.absent jit.absent backends.absent _absent"
+    assert python(code).split() == [*expected.split(), "export", "fx.Tracer"]
 
 
 def test_mock_torch_switches_between_the_two(tmp_path):
@@ -90,6 +92,32 @@ def test_versions_compare_by_number():
 )
 def test_identities(decorator):
     assert decorator(abs) is abs
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "expected"),
+    [
+        ([1, 2], list[int], True),
+        ([1, "a"], list[int], False),
+        ({"a": (1, None)}, dict[str, tuple[int, sf.Tensor | None]], True),
+        ((1, 2), tuple[int], False),
+        ((1, 2), tuple[int, ...], True),
+        (1, (str, list[int]), False),
+    ],
+)
+def test_jit_isinstance_looks_inside(value, kind, expected):
+    assert sf.jit.isinstance(value, kind) is expected
+
+
+def test_small_helpers():
+    with sf.profiler.record_function("step"):
+        assert sf.jit.wait(sf.jit.fork(max, 1, 2)) == 2
+    assert [sf.typename(x) for x in (sf.ones(1), 1, sf.jit.fork)] == [
+        "surefoot.FloatTensor",
+        "int",
+        "surefoot.jit.fork",
+    ]
+    assert (sf.is_storage(sf.ones(1).storage()), sf.is_storage(sf.ones(1))) == (True, False)
 
 
 def test_there_is_no_gpu():
@@ -148,6 +176,8 @@ def test_trees():
         (lambda: sf.use_deterministic_algorithms("no"), TypeError, "mode must be a bool, got str"),
         (lambda: sf.set_float32_matmul_precision("low"), ValueError, "precision must be one of"),
         (lambda: sf.jit.script(3), TypeError, "jit.script: obj must be a function"),
+        (sf.distributed.get_rank, RuntimeError, "get_rank: Surefoot lacks process groups"),
+        (lambda: sf._assert(sf.ones(1) < 0, "why"), AssertionError, "why"),
         (lambda: sf.absent, AttributeError, "Surefoot lacks surefoot.absent"),
         (lambda: _pytree.tree_map(max, [1], [1, 2]), ValueError, "must have the structure of"),
     ],

@@ -3,11 +3,14 @@
 There is no TorchScript format, so `save` and `load` are absent.
 """
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+import builtins
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
 from typing import Final as Final
 
 from surefoot import _checks, errors
+from surefoot.jit import annotations as annotations
+from surefoot.jit._isinstance import _has_type
 from surefoot.nn import Module
 
 _T = TypeVar("_T")
@@ -25,7 +28,7 @@ def _callable(call: str, name: str, value: _T) -> _T:
 
 def script(obj: _T, optimize: Any = None, *, example_inputs: Any = None) -> _T:
     """Return `obj` itself. The other arguments are hints for a compiler."""
-    return obj if isinstance(obj, (list, dict)) else _callable("jit.script", "obj", obj)
+    return obj if builtins.isinstance(obj, (list, dict)) else _callable("jit.script", "obj", obj)
 
 
 def trace(func: _T, example_inputs: Any = None, *args: Any, **kwargs: Any) -> _T:
@@ -81,7 +84,7 @@ _overload = _overload_method = export  # the definition that follows replaces th
 
 def ignore(drop: Any = False, **kwargs: Any) -> Any:
     """A decorator, with or without arguments, that gives its function itself."""
-    return export if isinstance(drop, bool) else drop
+    return export if builtins.isinstance(drop, bool) else drop
 
 
 def annotate(the_type: Any, the_value: _T) -> _T:
@@ -97,3 +100,33 @@ def is_scripting() -> bool:
 def is_tracing() -> bool:
     """Whether the caller is being traced, which it never is."""
     return False
+
+
+def isinstance(obj: object, target_type: Any) -> bool:
+    """Python's `isinstance`, which also looks inside for a type such as `List[Tensor]`."""
+    try:
+        return _has_type(obj, target_type)
+    except TypeError:
+        raise _checks.wrong_type("jit.isinstance", "target_type", "a type", target_type) from None
+
+
+class Future(Generic[_T]):
+    """The result of `fork`, which is ready at once."""
+
+    def __init__(self, value: _T) -> None:
+        self._value = value
+
+    def wait(self) -> _T:
+        """The result."""
+        return self._value
+
+
+def fork(func: Callable[..., _T], *args: Any, **kwargs: Any) -> Future[_T]:
+    """Call `func` now, and keep its result for `wait`."""
+    return Future(_callable("jit.fork", "func", func)(*args, **kwargs))
+
+
+def wait(future: Future[_T]) -> _T:
+    """The result of the call that `fork` made."""
+    _checks.instance("jit.wait", "future", future, Future)
+    return future.wait()
