@@ -61,6 +61,16 @@ def test_a_queue_shares_tensors_both_ways():
     process.join()
 
 
+def test_a_child_may_exit_right_after_it_has_put_a_tensor():
+    context = mp.get_context("fork")
+    results = context.Queue()
+    send = lambda: [results.put(sf.tensor(number)) for number in range(20)]  # noqa: E731
+    (process := context.Process(target=send)).start()
+    process.join(0.1)
+    assert [results.get(timeout=120).item() for _ in range(20)] == list(range(20))
+    process.join()
+
+
 def test_what_is_sent_keeps_its_class_and_its_views():
     weight, whole = sf.nn.Parameter(sf.ones(2)), sf.arange(6)
     weight.note = "kept"

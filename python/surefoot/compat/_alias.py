@@ -58,6 +58,7 @@ def install(framework: str) -> None:
         raise
     if framework == "torch":
         _torch_version.adopt()
+        importlib.import_module("torch.multiprocessing")  # as PyTorch does, so that queues share
     if framework == "oneflow":
         _oneflow.adopt_conventions()
     _children.pass_on(active, install)

@@ -1,6 +1,6 @@
 """Python's `multiprocessing`, in which a tensor that is sent to another process is shared with it.
 
-The sender has to live until the tensor has been received.
+The sender has to live until the tensor is received. A child that exits waits two seconds for that.
 """
 
 import multiprocessing as _standard

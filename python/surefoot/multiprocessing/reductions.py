@@ -1,7 +1,9 @@
 """How `multiprocessing` pickles a tensor: as a reference to memory that both sides then share."""
 
+import threading
+import time
 import weakref
-from multiprocessing import context, reduction, resource_sharer
+from multiprocessing import context, parent_process, reduction, resource_sharer, util
 from multiprocessing.reduction import ForkingPickler as ForkingPickler
 from typing import Any
 
@@ -12,6 +14,7 @@ __all__: list[str] = []
 
 # A fork server hands a new process fewer than 256 descriptors; the rest are fetched from here.
 _MOST_INHERITED = 128
+_LINGER_SECONDS = 2.0
 
 
 class _Memory:
@@ -88,5 +91,27 @@ def _register(cls: type[Tensor]) -> None:
         ForkingPickler.register(cls, _reduce)
 
 
+def _linger() -> None:
+    """Keep an exiting child a little longer, while tensors that it has sent are being received."""
+    if parent_process() is None:
+        return
+    unreceived = getattr(getattr(resource_sharer, "_resource_sharer", None), "_cache", ())
+    feeders = [each for each in threading.enumerate() if each.name == "QueueFeederThread"]
+    count, deadline = 0, time.monotonic() + _LINGER_SECONDS
+    while any(each.is_alive() for each in feeders) or unreceived:  # a feeder may be pickling
+        if len(unreceived) != count:
+            count, deadline = len(unreceived), time.monotonic() + _LINGER_SECONDS
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.002)
+
+
+def _linger_at_exit(_: object = None) -> None:
+    # After queues are closed, at priority 10, and before the descriptors' socket is, at 0.
+    util.Finalize(None, _linger, exitpriority=5)
+
+
+_linger_at_exit()
+util.register_after_fork(_linger, _linger_at_exit)
 _register(Tensor)
 _register(Parameter)
