@@ -244,19 +244,24 @@ const Declarations declarations([] {
 
 void bind_autograd_types(nb::module_& module) {
   nb::class_<NodeHandle>(module, "Node", "One recorded op of the autograd graph.")
-      .def("name", [](const NodeHandle& self) { return class_name(*self.node); })
+      .def(
+          "name", [](const NodeHandle& self) { return class_name(*self.node); },
+          "The name of the op, as in 'MulBackward'.")
       .def("__repr__",
            [](const NodeHandle& self) { return text("<", class_name(*self.node), ">"); })
       .def(
           "__eq__", [](const NodeHandle& a, const NodeHandle& b) { return a.node == b.node; },
           nb::is_operator())
       .def("__hash__", [](const NodeHandle& self) { return self.node->sequence; })
-      .def_prop_ro("next_functions", [](const NodeHandle& self) {
-        nb::list edges;
-        for (const Edge& edge : self.node->inputs)
-          edges.append(nb::make_tuple(handle_of(edge.node), edge.output));
-        return nb::tuple(edges);
-      });
+      .def_prop_ro(
+          "next_functions",
+          [](const NodeHandle& self) {
+            nb::list edges;
+            for (const Edge& edge : self.node->inputs)
+              edges.append(nb::make_tuple(handle_of(edge.node), edge.output));
+            return nb::tuple(edges);
+          },
+          "For each input of the op, its node or None, and which output of that node it is.");
   nb::class_<HookHandle>(module, "HookHandle",
                          "Removes a tensor's hook, by `remove()` or as a context manager.")
       .def("remove", &HookHandle::remove)

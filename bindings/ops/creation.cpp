@@ -114,6 +114,12 @@ const Declarations declarations([] {
                              "`base` to the power of each element of `linspace`.");
   declare("hann_window(window_length, periodic=True, *, **options)", kFunction, hann_window,
           "The raised-cosine window; if `periodic`, one longer and without its last element.");
+  declare("hamming_window(window_length, periodic=True, alpha=0.54, beta=0.46, *, **options)",
+          kFunction, hamming_window, "The window `alpha - beta * cos(angle)`, over one turn.");
+  declare("blackman_window(window_length, periodic=True, *, **options)", kFunction, blackman_window,
+          "The Blackman window.");
+  declare("bartlett_window(window_length, periodic=True, *, **options)", kFunction, bartlett_window,
+          "The triangular window.");
   declare("kaiser_window(window_length, periodic=True, beta=12.0, *, **options)", kFunction,
           kaiser_window,
           "The Kaiser window; if `periodic`, one longer and without its last element.");

@@ -1,5 +1,8 @@
 #include "declare.h"
+#include "surefoot/ops/activation.h"
+#include "surefoot/ops/binary.h"
 #include "surefoot/ops/ctc_loss.h"
+#include "surefoot/ops/margin_loss.h"
 #include "surefoot/ops/similarity.h"
 
 namespace surefoot::python {
@@ -182,6 +185,92 @@ void declare_all() {
   declare_margins();
 }
 
+template <auto kLoss>
+Tensor plain_loss(const Tensor& input, const Tensor& target, Flag size_average, Flag reduce,
+                  std::string_view reduction) {
+  return kLoss(input, target, reduction_of(size_average, reduce, reduction));
+}
+
+Tensor triplet_loss_with(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                         nb::handle function, double margin, bool swap,
+                         std::string_view reduction) {
+  const Reduction kind = parse_reduction(reduction);
+  if (function.is_none())
+    return triplet_margin_loss(anchor, positive, negative, margin, 2, 1e-6, swap, kind);
+  if (PyCallable_Check(function.ptr()) == 0)
+    fail<TypeError>("distance_function must be a function or None, got ",
+                    type_name(function.ptr()));
+  require<ValueError>(margin > 0, "margin must be above 0, got ", margin);
+  require_rank("positive", positive, anchor.rank());
+  require_rank("negative", negative, anchor.rank());
+  const auto distance = [&](const Tensor& a, const Tensor& b) {
+    const nb::object result = call_user(function, nb::make_tuple(wrap(a), wrap(b)));
+    if (is_tensor(result.ptr())) return unwrap(result.ptr());
+    fail<TypeError>("distance_function must return a tensor, got ", type_name(result.ptr()));
+  };
+  const Tensor near = distance(anchor, positive);
+  Tensor far = distance(anchor, negative);
+  if (swap) far = minimum(far, distance(positive, negative));
+  return reduced(relu(margin + near - far), kind);
+}
+
+void declare_class_margins() {
+  declare("soft_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
+          kFunctional, plain_loss<soft_margin_loss>,
+          "`log(1 + exp(-target * input))`, for targets of 1 or -1.");
+  declare("multilabel_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
+          kFunctional, plain_loss<multilabel_margin_loss>,
+          "The hinge loss between each class that a row of `target` lists before a -1, and each "
+          "other.");
+  declare(
+      "multilabel_soft_margin_loss(input, target, weight=None, size_average=None, reduce=None, "
+      "reduction='mean')",
+      kFunctional,
+      [](const Tensor& input, const Tensor& target, const OptionalTensor& weight, Flag size_average,
+         Flag reduce, std::string_view reduction) {
+        return multilabel_soft_margin_loss(input, target, weight,
+                                           reduction_of(size_average, reduce, reduction));
+      },
+      "The binary cross-entropy of logits, averaged over the classes in the last dimension.");
+  declare(
+      "multi_margin_loss(input, target, p=1, margin=1.0, weight=None, size_average=None, "
+      "reduce=None, reduction='mean')",
+      kFunctional,
+      [](const Tensor& input, const Tensor& target, int64_t p, double margin,
+         const OptionalTensor& weight, Flag size_average, Flag reduce, std::string_view reduction) {
+        return multi_margin_loss(input, target, p, margin, weight,
+                                 reduction_of(size_average, reduce, reduction));
+      },
+      "The hinge loss between the target class and each other, to the power `p`.");
+  declare(
+      "triplet_margin_with_distance_loss(anchor, positive, negative, *, distance_function=None, "
+      "margin=1.0, swap=False, reduction='mean')",
+      kFunctional, triplet_loss_with,
+      "`triplet_margin_loss`, with distances from a function of two tensors.");
+}
+
+void declare_distributions() {
+  declare(
+      "poisson_nll_loss(input, target, log_input=True, full=False, size_average=None, eps=1e-08, "
+      "reduce=None, reduction='mean')",
+      kFunctional,
+      [](const Tensor& input, const Tensor& target, bool log_input, bool full, Flag size_average,
+         double eps, Flag reduce, std::string_view reduction) {
+        return poisson_nll_loss(input, target, log_input, full, eps,
+                                reduction_of(size_average, reduce, reduction));
+      },
+      "The negative log-likelihood of counts, from Poisson rates or their logarithms.");
+  declare(
+      "gaussian_nll_loss(input, target, var, full=False, eps=1e-06, reduction='mean')", kFunctional,
+      [](const Tensor& input, const Tensor& target, const Operand& var, bool full, double eps,
+         std::string_view reduction) {
+        return gaussian_nll_loss(input, target, var, full, eps, parse_reduction(reduction));
+      },
+      "The negative log-likelihood of `target`, from means and variances of at least `eps`.");
+}
+
+const Declarations class_margins(declare_class_margins);
+const Declarations distributions(declare_distributions);
 const Declarations declarations(declare_all);
 
 }  // namespace

@@ -4,7 +4,7 @@ Decompositions and solvers run in NumPy's LAPACK, for float32, float64 and the c
 refuse a matrix that holds NaN or an infinity.
 """
 
-from surefoot._C.linalg import cross, diagonal, vector_norm
+from surefoot._C.linalg import cross, diagonal, vander, vecdot, vector_norm
 from surefoot.errors import LinAlgError
 from surefoot.linalg._factor import cholesky, det, qr
 from surefoot.linalg._least_squares import lstsq, pinv
@@ -32,5 +32,7 @@ __all__ = [
     "solve_triangular",
     "svd",
     "svdvals",
+    "vander",
+    "vecdot",
     "vector_norm",
 ]

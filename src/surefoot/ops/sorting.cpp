@@ -6,6 +6,7 @@
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/join.h"
 #include "surefoot/ops/rearrange.h"
+#include "surefoot/ops/recurrence.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
@@ -117,6 +118,10 @@ Tensor cumsum(const Tensor& input, int64_t dim, OptionalDType dtype) {
 Tensor cumprod(const Tensor& input, int64_t dim, OptionalDType dtype) {
   const Op op{"cumprod"};
   return accumulate(input, dim, dtype, running_product);
+}
+
+Tensor linear_recurrence(const Tensor& factors, const Tensor& terms, int dim) {
+  return recurrence(factors, terms, dim);
 }
 
 Tensor shifted(const Tensor& input, int dim, int64_t distance) {

@@ -43,6 +43,31 @@ Tensor hann_window(int64_t window_length, bool periodic, const TensorOptions& op
   });
 }
 
+Tensor hamming_window(int64_t window_length, bool periodic, double alpha, double beta,
+                      const TensorOptions& options) {
+  const Op op{"hamming_window"};
+  return taper(window_length, periodic, options, [&](const Tensor& places) {
+    return map([](Expr x, Expr a, Expr b) { return a + b * cos(x * std::numbers::pi); }, places,
+               alpha, beta);
+  });
+}
+
+Tensor blackman_window(int64_t window_length, bool periodic, const TensorOptions& options) {
+  const Op op{"blackman_window"};
+  return taper(window_length, periodic, options, [](const Tensor& places) {
+    const auto formula = [](Expr x) {
+      return 0.42 + 0.5 * cos(x * std::numbers::pi) + 0.08 * cos(x * (2 * std::numbers::pi));
+    };
+    return map(formula, places);
+  });
+}
+
+Tensor bartlett_window(int64_t window_length, bool periodic, const TensorOptions& options) {
+  const Op op{"bartlett_window"};
+  return taper(window_length, periodic, options,
+               [](const Tensor& places) { return map([](Expr x) { return 1 - abs(x); }, places); });
+}
+
 Tensor kaiser_window(int64_t window_length, bool periodic, double beta,
                      const TensorOptions& options) {
   const Op op{"kaiser_window"};
