@@ -43,6 +43,34 @@ def _additive(mask: Tensor, query: Tensor) -> Tensor:
     return functions.zeros_like(mask, dtype=query.dtype).masked_fill(mask, -math.inf)
 
 
+def _project(
+    sequences: list[Tensor], weights: list[Tensor], bias: Tensor | None, heads: int
+) -> list[Tensor]:
+    """Return queries, keys and values as (batch, heads, length, depth).
+
+    Those that come from one sequence and one weight take one product.
+    """
+    query, key, value = sequences
+    width = query.shape[-1]
+    counts = [1, 1, 1]
+    if len(weights) == 1 and key is value:
+        counts = [3] if query is key else [1, 2]
+    sizes = [count * width for count in counts]
+    biases: list[Tensor | None] = [bias] * len(counts)
+    if len(counts) > 1:
+        weights = weights if len(weights) > 1 else list(weights[0].split(sizes))
+        biases = biases if bias is None else list(bias.split(sizes))
+    results: list[Tensor] = []
+    for sequence, count, weight, shift in zip(sequences, counts, weights, biases, strict=False):
+        rows = sequence if sequence.dim() == 3 else sequence.unsqueeze(1)
+        # Multiplying the rows in the order in which they lie spares a copy.
+        by_batch = rows.stride(0) < rows.stride(1)
+        projected = functional.linear(rows.transpose(0, 1) if by_batch else rows, weight, shift)
+        parts = projected.unflatten(2, (count, heads, width // heads)).unbind(2)
+        results += [part.permute((0, 2, 1, 3) if by_batch else (1, 2, 0, 3)) for part in parts]
+    return results
+
+
 @_checks.speaking_as(_CALL)
 def multi_head_attention_forward(
     query: Tensor,
@@ -111,24 +139,18 @@ def multi_head_attention_forward(
     _checked("value", value, query, (key.shape[0], *lead, features))
 
     if use_separate_proj_weight:
-        weights: tuple[Tensor, ...] = (
+        weights = [
             _checked("q_proj_weight", q_proj_weight, query, (width, width)),
             _checked("k_proj_weight", k_proj_weight, query, (width, key.shape[-1])),
             _checked("v_proj_weight", v_proj_weight, query, (width, value.shape[-1])),
-        )
+        ]
     else:
-        weights = _checked("in_proj_weight", in_proj_weight, query, (3 * width, width)).chunk(3)
-    biases: tuple[Tensor | None, ...] = (None,) * 3
+        weights = [_checked("in_proj_weight", in_proj_weight, query, (3 * width, width))]
     if in_proj_bias is not None:
-        biases = _checked("in_proj_bias", in_proj_bias, query, (3 * width,)).chunk(3)
+        _checked("in_proj_bias", in_proj_bias, query, (3 * width,))
     _checked("out_proj_weight", out_proj_weight, query, (None, width))
     if out_proj_bias is not None:
         _checked("out_proj_bias", out_proj_bias, query, (out_proj_weight.shape[0],))
-
-    def project(part: int, sequence: Tensor) -> Tensor:
-        """Return (batch, heads, length, depth)."""
-        projected = functional.linear(sequence, weights[part], biases[part])
-        return projected.reshape(sequence.shape[0], batch, heads, depth).permute(1, 2, 0, 3)
 
     def ready(name: str, given: Tensor, count: int | None) -> Tensor:
         _checked(name, given, query, (batch * heads, count, depth))
@@ -140,10 +162,10 @@ def multi_head_attention_forward(
             sequence = functions.cat([sequence, row.expand(batch, heads, 1, depth)], 2)
         return functional.pad(sequence, (0, 0, 0, 1)) if add_zero_attn else sequence
 
-    q = project(0, query)
-    k = project(1, key) if static_k is None else ready("static_k", static_k, None)
+    q, k, v = _project([query, key, value], weights, in_proj_bias, heads)
+    k = k if static_k is None else ready("static_k", static_k, None)
     source = k.shape[2]
-    v = project(2, value) if static_v is None else ready("static_v", static_v, source)
+    v = v if static_v is None else ready("static_v", static_v, source)
     _require(v.shape[2] == source, f"static_k must hold {v.shape[2]} keys, got {source}")
     k, v = extend("bias_k", k, bias_k), extend("bias_v", v, bias_v)
 
