@@ -1,5 +1,5 @@
 """Data loading and other utilities."""
 
-from surefoot.utils import data, dlpack, hooks
+from surefoot.utils import checkpoint, data, dlpack, hooks
 
-__all__ = ["data", "dlpack", "hooks"]
+__all__ = ["checkpoint", "data", "dlpack", "hooks"]
