@@ -19,13 +19,13 @@ const Declarations declarations([] {
                                   {weight_ih, weight_hh, bias_ih, bias_hh});
           });
   declare(
-      "_recurrent_layer(mode, input, batch_sizes, hx, reverse, weight_ih, weight_hh, bias_ih, "
-      "bias_hh, weight_hr)",
+      "_recurrent_layer(mode, input, hx, weight_ih, weight_hh, bias_ih, bias_hh, weight_hr, "
+      "batch_sizes, reverse)",
       kPrivate,
-      [](std::string_view mode, const Tensor& input, const Ints& batch_sizes,
-         const TensorList& state, bool reverse, const Tensor& weight_ih, const Tensor& weight_hh,
-         const OptionalTensor& bias_ih, const OptionalTensor& bias_hh,
-         const OptionalTensor& weight_hr) {
+      [](std::string_view mode, const Tensor& input, const TensorList& state,
+         const Tensor& weight_ih, const Tensor& weight_hh, const OptionalTensor& bias_ih,
+         const OptionalTensor& bias_hh, const OptionalTensor& weight_hr, const Ints& batch_sizes,
+         bool reverse) {
         return recurrent_layer(cell_named(mode), input, batch_sizes, state, reverse,
                                {weight_ih, weight_hh, bias_ih, bias_hh, weight_hr});
       });

@@ -5,6 +5,7 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/join.h"
 #include "surefoot/ops/matmul.h"
+#include "surefoot/ops/recurrent_forms.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/tensor/map.h"
 
@@ -78,12 +79,15 @@ TensorList step(RecurrentCell cell, const Tensor& from_input, const TensorList& 
     return sigmoid(forget) * old + sigmoid(in) * tanh(proposed);
   };
   const Tensor memory = map(remember, gates[0], gates[1], gates[2], state[1]);
-  const Tensor hidden = map([](Expr out, Expr c) { return sigmoid(out) * tanh(c); }, gates[3], memory);
+  const Tensor hidden =
+      map([](Expr out, Expr c) { return sigmoid(out) * tanh(c); }, gates[3], memory);
   return {weights.weight_hr ? linear(hidden, *weights.weight_hr) : hidden, memory};
 }
 
-TensorList composed_layer(RecurrentCell cell, const Tensor& input, const Ints& batch_sizes,
-                          TensorList state, bool reverse, const RecurrentWeights& weights) {
+}  // namespace
+
+TensorList composed_recurrence(RecurrentCell cell, const Tensor& input, const Ints& batch_sizes,
+                               TensorList state, bool reverse, const RecurrentWeights& weights) {
   const TensorList from_input =
       split_with_sizes(linear(input, weights.weight_ih, weights.bias_ih), batch_sizes);
   TensorList outputs(from_input.size());
@@ -106,8 +110,6 @@ TensorList composed_layer(RecurrentCell cell, const Tensor& input, const Ints& b
   return state;
 }
 
-}  // namespace
-
 TensorList recurrent_cell(RecurrentCell cell, const Tensor& input, const TensorList& state,
                           const RecurrentWeights& weights) {
   const Op op{"recurrent_cell"};
@@ -122,7 +124,9 @@ TensorList recurrent_layer(RecurrentCell cell, const Tensor& input, const Ints& 
   require_rank("input", input, 2);
   check_batch_sizes(batch_sizes, input.size(0));
   check(cell, input, {batch_sizes[0]}, state, weights);
-  return composed_layer(cell, input, batch_sizes, state, reverse, weights);
+  if (suits_tuned_recurrence(input, batch_sizes, weights))
+    return tuned_recurrence(cell, input, batch_sizes, state, reverse, weights);
+  return composed_recurrence(cell, input, batch_sizes, state, reverse, weights);
 }
 
 }  // namespace surefoot

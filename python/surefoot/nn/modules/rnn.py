@@ -41,6 +41,15 @@ def _states(call: str, hx: Any, like: Tensor, *shapes: tuple[int, ...]) -> list[
     return [shaped(call, f"hx[{place}]", hx[place], shapes[place]) for place in (0, 1)]
 
 
+def _recur(op: Any, mode: str, input: Tensor, states: Any, weights: Any, *options: Any) -> Any:
+    """Under autocast a recurrence stays in the dtype of its weights, since its errors add up."""
+    if not (_C._is_autocast_enabled() and input.is_floating_point()):
+        return op(mode, input, states, *weights, *options)
+    dtype = weights[1].dtype
+    results = op(mode, input.to(dtype), [state.to(dtype) for state in states], *weights, *options)
+    return [result.to(input.dtype) for result in results]
+
+
 class RNNBase(Module):
     """A stack of recurrent layers of the kind `mode`: "LSTM", "GRU", "RNN_TANH" or "RNN_RELU".
 
@@ -177,8 +186,14 @@ class RNNBase(Module):
                     getattr(self, f"{kind}_l{layer}{direction}") if wanted else None
                     for kind, wanted in zip(_WEIGHTS, used, strict=True)
                 ]
-                output, *state = _C._recurrent_layer(
-                    self.mode, rows, sizes, next(first), bool(direction), *weights
+                output, *state = _recur(
+                    _C._recurrent_layer,
+                    self.mode,
+                    rows,
+                    next(first),
+                    weights,
+                    sizes,
+                    bool(direction),
                 )
                 outputs.append(output)
                 last.append(state)
@@ -294,10 +309,9 @@ class RNNCellBase(Module):
         shaped(call, "input", input, ("batch", self.input_size), (self.input_size,))
         shape = (*input.shape[:-1], self.hidden_size)
         states = _states(call, hx, input, *[shape] * (1 + (mode == "LSTM")))
+        weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
         with _checks.speaking_as(call):
-            return _C._recurrent_cell(
-                mode, input, states, self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
-            )
+            return tuple(_recur(_C._recurrent_cell, mode, input, states, weights))
 
     def extra_repr(self) -> str:
         nonlinearity = getattr(self, "nonlinearity", "tanh")
