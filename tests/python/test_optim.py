@@ -7,6 +7,7 @@ import pytest
 
 import surefoot as sf
 from surefoot import nn, optim
+from surefoot.optim.optimizer import register_optimizer_step_pre_hook
 
 START, *GRADIENTS = np.random.RandomState(0).randn(7, 4)
 
@@ -55,6 +56,112 @@ def test_steps(kind, formula, options, resume):
     np.testing.assert_allclose(p.tolist(), formula(**options), rtol=1e-9)
 
 
+# The results and the names in the state are PyTorch's.
+@pytest.mark.parametrize(
+    ("kind", "options", "expected", "names"),
+    [
+        (
+            optim.Adadelta,
+            {"weight_decay": 0.1},
+            [1.763205, 0.400416, 0.97752, 2.24034],
+            "step square_avg acc_delta",
+        ),
+        (
+            optim.Adagrad,
+            {"lr_decay": 0.1, "initial_accumulator_value": 0.5},
+            [1.616292, 0.471157, 0.79885, 2.231477],
+            "step sum",
+        ),
+        (
+            optim.Adamax,
+            {"maximize": True},
+            [2.034255, 0.236621, 1.337203, 2.226316],
+            "step exp_avg exp_inf",
+        ),
+        (
+            optim.NAdam,
+            {"weight_decay": 0.1, "decoupled_weight_decay": True},
+            [1.440662, 0.503425, 0.589863, 2.199831],
+            "step mu_product exp_avg exp_avg_sq",
+        ),
+        (
+            optim.RAdam,
+            {"betas": (0.5, 0.99)},
+            [1.418074, 0.483722, 0.695474, 2.174562],
+            "step exp_avg exp_avg_sq",
+        ),
+        (
+            optim.RMSprop,
+            {"momentum": 0.5, "centered": True},
+            [-1.353135, 1.721733, -3.590422, 3.435784],
+            "step square_avg momentum_buffer grad_avg",
+        ),
+        (
+            optim.ASGD,
+            {"t0": 2, "lambd": 0.1},
+            [1.305255, 0.5164, 0.658236, 2.127107],
+            "step eta mu ax",
+        ),
+        (optim.Rprop, {}, [1.524052, 0.425157, -0.014254, 2.345893], "step prev step_size"),
+        (
+            optim.Adafactor,
+            {"weight_decay": 0.1},
+            [1.238293, 0.601421, 0.516257, 2.24159],
+            "step row_var col_var",
+        ),
+        (optim.Muon, {}, [1.346213, 0.508714, 0.684951, 1.74081], "momentum_buffer"),
+    ],
+)
+def test_other_optimizers_and_exact_resume(kind, options, expected, names):
+    results = []
+    for resume in (False, True):
+        p = nn.Parameter(sf.tensor(START).view(2, 2))
+        optimizer = kind([("weight", p)], lr=0.1, **options)
+        for gradient in GRADIENTS:
+            p.grad = sf.tensor(gradient).view(2, 2)
+            optimizer.step()
+            if resume:
+                saved, optimizer = optimizer.state_dict(), kind([p])
+                optimizer.load_state_dict(saved)
+        results.append(p.flatten().tolist())
+    assert results[0] == results[1] == pytest.approx(expected, abs=1e-6)
+    assert list(optimizer.state_dict()["state"][0]) == names.split()
+    assert optimizer.param_groups[0]["param_names"] == ["weight"]
+
+
+@pytest.mark.parametrize("options", [{"lr": 0.5}, {"line_search_fn": "strong_wolfe"}])
+def test_lbfgs_finds_the_bottom_of_a_curved_valley(options):
+    x, y = (nn.Parameter(sf.tensor(value, dtype=sf.float64)) for value in (-1.0, [0.5]))
+
+    def closure():
+        optimizer.zero_grad()
+        loss = (1 - x) ** 2 + 10 * (y - x * x).square().sum()
+        loss.backward()
+        return loss
+
+    optimizer = optim.LBFGS([x, y], history_size=5, **options)
+    assert optimizer.step(closure).item() == 6.5
+    for _ in range(4):
+        saved, optimizer = optimizer.state_dict(), optim.LBFGS([x, y])
+        optimizer.load_state_dict(saved)
+        optimizer.step(closure)
+    assert [x.item(), y.item()] == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_state_dict_hooks_and_global_hooks():
+    optimizer, calls = optim.SGD([nn.Parameter(sf.ones(1))]), []
+    optimizer.register_state_dict_pre_hook(lambda _: calls.append("second"))
+    optimizer.register_state_dict_pre_hook(lambda _: calls.append("first"), prepend=True)
+    optimizer.register_state_dict_post_hook(lambda _, saved: {"inner": saved})
+    optimizer.register_load_state_dict_pre_hook(lambda _, saved: saved["inner"])
+    optimizer.register_load_state_dict_post_hook(lambda _: calls.append("loaded"))
+    optimizer.load_state_dict(optimizer.state_dict())
+    with register_optimizer_step_pre_hook(lambda *_: calls.append("step")):
+        optimizer.step()
+    optimizer.step()
+    assert calls == ["first", "second", "loaded", "step"]
+
+
 def test_closure_hooks_and_zero_grad():
     p, calls = nn.Parameter(sf.ones(1)), []
     optimizer = optim.AdamW([p])
@@ -91,6 +198,11 @@ def test_a_refused_step_changes_nothing():
         (lambda p: optim.SGD([p], nesterov=True), ValueError, "nesterov needs a positive momentum"),
         (lambda p: optim.Adam([p], betas=(0.9, 1)), ValueError, "betas must each be in [0, 1)"),
         (lambda p: optim.Adam([p], differentiable=True), NotImplementedError, "differentiable"),
+        (lambda p: optim.RMSprop([p], alpha=2), ValueError, "alpha must be in [0, 1], got 2"),
+        (lambda p: optim.Rprop([p], etas=(2, 3)), ValueError, "etas must be one in (0, 1)"),
+        (lambda p: optim.Muon([p]), ValueError, "must be a matrix, got shape (2,)"),
+        (lambda p: optim.LBFGS([p]).step(), TypeError, "closure must be callable"),
+        (lambda p: optim.LBFGS([p]).step(lambda: None), TypeError, "result must be the loss"),
         (lambda p: optim.Adam([p]).load_state_dict({}), ValueError, "state_dict must hold"),
     ],
 )

@@ -82,8 +82,9 @@ class LBFGS(Optimizer):
         if not len(changes) == len(steps) == len(inverses):
             raise errors.ValueError(f"{call}: state old_dirs, old_stps and ro must be equally long")
         count = sum(weights.numel() for weights in self._weights())
-        for vector in (state.get("d"), state.get("prev_flat_grad"), *changes, *steps):
-            if _checks.instance(call, "each vector of the state", vector, Tensor).shape != (count,):
+        for saved in (state.get("d"), state.get("prev_flat_grad"), *changes, *steps):
+            vector = _checks.instance(call, "each vector of the state", saved, Tensor)
+            if vector.shape != (count,):
                 raise errors.ValueError(
                     f"{call}: each vector of the state must have shape ({count},) to match the "
                     f"parameters, got {tuple(vector.shape)}"

@@ -31,7 +31,7 @@ def _moving_mean(decay: float, mean: Tensor, new: Tensor, count: Any) -> Tensor:
     return decay * mean + (1 - decay) * new
 
 
-def _plain_mean(mean: Tensor, new: Tensor, count: Any) -> Tensor:
+def _plain_mean(mean: Tensor, new: Tensor, count: Tensor | int) -> Tensor:
     return mean + (new - mean) / (count + 1)
 
 
