@@ -40,6 +40,8 @@ FAMILIES = {
     "LogNormal": lambda a: D.LogNormal(a, a),
     "HalfNormal": D.HalfNormal,
     "ContinuousBernoulli": D.ContinuousBernoulli,
+    "GeneralizedPareto": lambda a: D.GeneralizedPareto(a, a, -a),
+    "Wishart": lambda a: D.Wishart(10 * a, a * COVARIANCE),
     "Dirichlet": lambda a: D.Dirichlet(a + t(0, 1, 5)),
     "MultivariateNormal": lambda a: D.MultivariateNormal(a * t(1, 2), a * COVARIANCE),
     "precision": lambda a: D.MultivariateNormal(a * t(1, 2), precision_matrix=COVARIANCE),
@@ -122,6 +124,8 @@ def test_gamma_quantiles_move_as_the_cdf_says():
         *((name, name) for name in ("LogNormal", "HalfNormal", "Independent", "OneHotCategorical")),
         *((name, "Normal") for name in ("Beta", "Gamma", "Laplace", "Uniform")),
         *((name, "Gumbel") for name in ("Gamma", "Normal", "Uniform")),
+        ("Wishart", "Wishart"),
+        ("InverseGamma", "InverseGamma"),
         ("Normal", "Laplace"),
         ("Beta", "Gamma"),
         ("precision", "LowRank"),
@@ -193,6 +197,20 @@ def test_the_default_generator_decides_the_samples(name):
     assert d.sample((20,)).tolist() == first
 
 
+def test_angles_and_correlations():
+    angles = D.VonMises(t(1), 2.0)
+    assert_mean(1 - (angles.sample((N,)) - 1).cos(), angles.variance)
+    assert angles.log_prob(sf.arange(100) * math.tau / 100).exp().mean().item() == pytest.approx(
+        1 / math.tau
+    )
+    flat, peaked = D.LKJCholesky(4, t(1)[0]), D.LKJCholesky(4, t(2)[0])
+    x = flat.sample((N,))
+    assert_mean((x @ x.mT).square(), 0.2 + 0.8 * sf.eye(4))
+    assert_mean((peaked.log_prob(x) - flat.log_prob(x)).exp(), 1)
+    onto = D.biject_to(constraints.corr_cholesky)
+    np.testing.assert_allclose(onto(onto.inv(x[:9])).tolist(), x[:9].tolist(), atol=1e-9)
+
+
 def test_tiny_concentrations_stay_in_the_support():
     a = sf.full((200, 3), 1e-4, requires_grad=True)
     for d in (D.Dirichlet(a), D.Beta(a, a), D.Gamma(a, 1.0)):
@@ -242,7 +260,11 @@ def test_users_add_distributions_and_rules():
         (lambda: D.Categorical(t()), ValueError, "probs must be a vector that is not empty"),
         (lambda: D.Categorical(t(1, 1)).log_prob(t(2)), ValueError, "value[0] must satisfy"),
         (lambda: D.Dirichlet(t(1, 1)).log_prob(t(1)), ValueError, "shape that ends in (2,)"),
-        (lambda: D.Poisson(math.inf).sample(), ValueError, "Poisson: cannot sample"),
+        (
+            lambda: D.Binomial(3, 2.0, validate_args=False).sample(),
+            ValueError,
+            "Binomial: cannot sample",
+        ),
         (lambda: D.Poisson(1).rsample(), NotImplementedError, "has no rsample"),
         (lambda: D.MultivariateNormal(t(0, 0), -COVARIANCE), ValueError, "PositiveDefinite()"),
         (lambda: D.Independent(D.Normal(0, 1), 1), ValueError, "must be at most 0"),

@@ -16,6 +16,7 @@ from surefoot.distributions.exp_family import ExponentialFamily
 from surefoot.distributions.exponential import Exponential
 from surefoot.distributions.fishersnedecor import FisherSnedecor
 from surefoot.distributions.gamma import Gamma
+from surefoot.distributions.generalized_pareto import GeneralizedPareto
 from surefoot.distributions.geometric import Geometric
 from surefoot.distributions.gumbel import Gumbel
 from surefoot.distributions.half_cauchy import HalfCauchy
@@ -25,6 +26,7 @@ from surefoot.distributions.inverse_gamma import InverseGamma
 from surefoot.distributions.kl import kl_divergence, register_kl
 from surefoot.distributions.kumaraswamy import Kumaraswamy
 from surefoot.distributions.laplace import Laplace
+from surefoot.distributions.lkj_cholesky import LKJCholesky
 from surefoot.distributions.log_normal import LogNormal
 from surefoot.distributions.logistic_normal import LogisticNormal
 from surefoot.distributions.lowrank_multivariate_normal import LowRankMultivariateNormal
@@ -48,6 +50,7 @@ from surefoot.distributions.transforms import (
     AffineTransform,
     CatTransform,
     ComposeTransform,
+    CorrCholeskyTransform,
     CumulativeDistributionTransform,
     ExpTransform,
     IndependentTransform,
@@ -65,7 +68,9 @@ from surefoot.distributions.transforms import (
     identity_transform,
 )
 from surefoot.distributions.uniform import Uniform
+from surefoot.distributions.von_mises import VonMises
 from surefoot.distributions.weibull import Weibull
+from surefoot.distributions.wishart import Wishart
 
 __all__ = [
     "AbsTransform",
@@ -79,6 +84,7 @@ __all__ = [
     "Chi2",
     "ComposeTransform",
     "ContinuousBernoulli",
+    "CorrCholeskyTransform",
     "CumulativeDistributionTransform",
     "Dirichlet",
     "Distribution",
@@ -87,6 +93,7 @@ __all__ = [
     "ExponentialFamily",
     "FisherSnedecor",
     "Gamma",
+    "GeneralizedPareto",
     "Geometric",
     "Gumbel",
     "HalfCauchy",
@@ -95,6 +102,7 @@ __all__ = [
     "IndependentTransform",
     "InverseGamma",
     "Kumaraswamy",
+    "LKJCholesky",
     "Laplace",
     "LogNormal",
     "LogisticNormal",
@@ -124,7 +132,9 @@ __all__ = [
     "Transform",
     "TransformedDistribution",
     "Uniform",
+    "VonMises",
     "Weibull",
+    "Wishart",
     "biject_to",
     "identity_transform",
     "kl_divergence",

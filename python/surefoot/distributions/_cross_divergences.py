@@ -23,7 +23,6 @@ from surefoot.distributions.uniform import Uniform
 from surefoot.distributions.utils import (
     _common_shape,
     _log_beta,
-    _xlogy,
     euler_constant,
 )
 
@@ -37,7 +36,7 @@ def _mean_log(p: Beta | Exponential | Gamma | Pareto | Uniform) -> Tensor:
         return p.concentration.digamma() - p.rate.log()
     if isinstance(p, Pareto):
         return p.scale.log() + 1 / p.alpha
-    return (_xlogy(p.high, p.high) - _xlogy(p.low, p.low)) / (p.high - p.low) - 1
+    return (sf.xlogy(p.high, p.high) - sf.xlogy(p.low, p.low)) / (p.high - p.low) - 1
 
 
 def _within(p: Distribution, q: Distribution, divergence: Tensor) -> Tensor:
@@ -52,7 +51,7 @@ def _within(p: Distribution, q: Distribution, divergence: Tensor) -> Tensor:
 
 @register_kl(Bernoulli, Poisson)
 def _bernoulli_poisson(p: Bernoulli, q: Poisson) -> Tensor:
-    return q.rate - _xlogy(p.probs, q.rate) - p.entropy()
+    return q.rate - sf.xlogy(p.probs, q.rate) - p.entropy()
 
 
 @register_kl(Normal, Laplace)

@@ -32,8 +32,8 @@ from surefoot.distributions.transformed_distribution import TransformedDistribut
 from surefoot.distributions.utils import (
     _Shape,
     _sum_rightmost,
-    _xlogy,
 )
+from surefoot.distributions.wishart import Wishart
 from surefoot.nn import functional as F
 
 
@@ -91,7 +91,7 @@ def _classes(p: Categorical | OneHotCategorical, q: Categorical | OneHotCategori
 
 @register_kl(Poisson, Poisson)
 def _poisson(p: Poisson, q: Poisson) -> Tensor:
-    return _xlogy(p.rate, p.rate) - _xlogy(p.rate, q.rate) - p.rate + q.rate
+    return sf.xlogy(p.rate, p.rate) - sf.xlogy(p.rate, q.rate) - p.rate + q.rate
 
 
 @register_kl(Dirichlet, Dirichlet)
@@ -141,6 +141,14 @@ def _normal_vectors(
         theirs, p.loc - q.loc
     )
     return _log_det(theirs) - _log_det(ours) + 0.5 * (spread - p.event_shape.numel())
+
+
+@register_kl(Wishart, Wishart)
+def _wishart(p: Wishart, q: Wishart) -> Tensor:
+    _require_equal("event shapes", p.event_shape, q.event_shape)
+    trace = _solve_lower(q.scale_tril, p.scale_tril).square().sum((-2, -1))
+    expected = (q.df - p._normal.event_shape.numel() - 1) * p._mean_log_det() - p.df * trace
+    return q._log_volume() - expected / 2 - p.entropy()
 
 
 @register_kl(Independent, Independent)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import surefoot as sf
-from surefoot import Size, Tensor, _checks
+from surefoot import Size, Tensor, _checks, errors
 from surefoot.distributions import constraints
 from surefoot.distributions._transform import Transform, _widened
 from surefoot.distributions.distribution import Distribution
@@ -269,3 +269,45 @@ class PositiveDefiniteTransform(_Fixed):
 
     def _inverse(self, y: Tensor) -> Tensor:
         return LowerCholeskyTransform().inv(sf.linalg.cholesky(y))
+
+
+class CorrCholeskyTransform(_Fixed):
+    """Turns `n (n - 1) / 2` numbers into the Cholesky factor of an `n` by `n` correlation."""
+
+    domain, codomain = constraints.real_vector, constraints.corr_cholesky
+    bijective = True
+
+    def _call(self, x: Tensor) -> Tensor:
+        shape = self.forward_shape(x.shape)
+        limit = 1 - sf.finfo(x.dtype).eps
+        shares = x.new_zeros(shape)
+        shares[..., _below_diagonal(shares)] = x.tanh().clamp(-limit, limit)
+        # Each element takes its share of the length that its row has left.
+        left = F.pad((-shares.square()).log1p().cumsum(-1)[..., :-1], (1, 0))
+        return (shares + sf.eye(shape[-1], dtype=x.dtype, device=x.device)) * (left / 2).exp()
+
+    def _inverse(self, y: Tensor) -> Tensor:
+        return (y[..., _below_diagonal(y)] / _length_left(y)).atanh()
+
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
+        return (TanhTransform().log_abs_det_jacobian(x, y) + _length_left(y).log()).sum(-1)
+
+    def forward_shape(self, shape: _Shape) -> _Shape:
+        rows = (1 + math.isqrt(1 + 8 * shape[-1])) // 2 if shape else 0
+        if not shape or rows * (rows - 1) != 2 * shape[-1]:
+            raise errors.ValueError(
+                f"{type(self).__name__}: the last size must be n (n - 1) / 2 for some n, "
+                f"got shape {tuple(shape)}"
+            )
+        return Size((*shape[:-1], rows, rows))
+
+    def inverse_shape(self, shape: _Shape) -> _Shape:
+        return Size((*shape[:-2], shape[-1] * (shape[-1] - 1) // 2))
+
+
+def _below_diagonal(matrix: Tensor) -> Tensor:
+    return sf.ones(matrix.shape[-2:], dtype=sf.bool, device=matrix.device).tril(-1)
+
+
+def _length_left(factor: Tensor) -> Tensor:
+    return factor.square().flip(-1).cumsum(-1).flip(-1)[..., _below_diagonal(factor)].sqrt()

@@ -7,7 +7,7 @@ from surefoot import Tensor
 from surefoot.distributions import constraints
 from surefoot.distributions.dirichlet import Dirichlet
 from surefoot.distributions.exp_family import ExponentialFamily
-from surefoot.distributions.utils import _log_beta, _Number, _Shape, _xlogy
+from surefoot.distributions.utils import _log_beta, _Number, _Shape
 
 __all__ = ["Beta"]
 
@@ -54,7 +54,7 @@ class Beta(ExponentialFamily):
 
     def log_prob(self, value: Tensor) -> Tensor:
         a, b, value = self.concentration1, self.concentration0, self._checked(value)
-        return _xlogy(a - 1, value) + _xlogy(b - 1, 1 - value) - _log_beta(a, b)
+        return sf.xlogy(a - 1, value) + sf.xlogy(b - 1, 1 - value) - _log_beta(a, b)
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()

@@ -50,6 +50,7 @@ class Cauchy(Distribution):
         return ((self._checked(value) - self.loc) / self.scale).atan() / math.pi + 0.5
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.loc + self.scale * (math.pi * (value - 0.5)).tan()
 
     def entropy(self) -> Tensor:

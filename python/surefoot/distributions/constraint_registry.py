@@ -9,6 +9,7 @@ from surefoot.distributions import constraints
 from surefoot.distributions._layouts import CatTransform, StackTransform
 from surefoot.distributions._maps import (
     AffineTransform,
+    CorrCholeskyTransform,
     ExpTransform,
     LowerCholeskyTransform,
     PositiveDefiniteTransform,
@@ -59,19 +60,12 @@ def _into_interval(c: Any) -> Transform:
     return ComposeTransform([SigmoidTransform(), AffineTransform(low, high - low)])
 
 
-def _into_matrices(c: Constraint) -> Transform:
-    if repr(c) == repr(constraints.lower_cholesky):
-        return LowerCholeskyTransform()
-    if repr(c) in map(repr, (constraints.positive_definite, constraints.positive_semidefinite)):
-        return PositiveDefiniteTransform()
-    raise errors.NotImplementedError(f"transform_to: no transform leads into {c!r}")
-
-
 def _registry(simplex: type[Transform]) -> ConstraintRegistry:
     into = ConstraintRegistry()
     factories: dict[Any, _Factory] = {
         constraints.real: lambda c: identity_transform,
         constraints.simplex: lambda c: simplex(),
+        constraints.corr_cholesky: lambda c: CorrCholeskyTransform(),
         constraints.interval: _into_interval,
         constraints.greater_than: lambda c: ComposeTransform(
             [ExpTransform(), AffineTransform(c.lower_bound, 1)]
@@ -94,4 +88,6 @@ def _registry(simplex: type[Transform]) -> ConstraintRegistry:
 biject_to = _registry(StickBreakingTransform)
 #: Gives a transform that may have more inputs than it needs, but is easier to optimize through.
 transform_to = _registry(SoftmaxTransform)
-transform_to.register(constraints.lower_cholesky, _into_matrices)
+transform_to.register(constraints.lower_cholesky, lambda c: LowerCholeskyTransform())
+transform_to.register(constraints.positive_definite, lambda c: PositiveDefiniteTransform())
+transform_to.register(constraints.positive_semidefinite, lambda c: PositiveDefiniteTransform())

@@ -207,13 +207,13 @@ class _Multinomial(Constraint):
         return (value >= 0).all(-1) & (value.sum(-1) <= self.upper_bound)
 
 
-class _Matrices(Constraint):
-    """The square matrices that pass each of some tests."""
+class _Square(Constraint):
+    """Square matrices, and the base of those whose rows must also pass some tests."""
 
     event_dim = 2
 
-    def __init__(self, name: str, *tests: Callable[[Tensor], Tensor]) -> None:
-        self._name, self._tests = name, tests
+    def __init__(self, *tests: Callable[[Tensor], Tensor]) -> None:
+        self._tests = tests
 
     def check(self, value: Tensor) -> Tensor:
         fits = value.size(-1) == value.size(-2)
@@ -222,8 +222,29 @@ class _Matrices(Constraint):
             inside = inside & test(value.detach()).all(-1)
         return inside
 
-    def __repr__(self) -> str:
-        return f"{self._name}()"
+
+class _Symmetric(_Square):
+    """Matrices that equal their transposes."""
+
+
+class _LowerTriangular(_Square):
+    """Matrices with zeros above the diagonal."""
+
+
+class _LowerCholesky(_Square):
+    """Lower triangular matrices with a positive diagonal."""
+
+
+class _CorrCholesky(_Square):
+    """Cholesky factors whose rows have length 1."""
+
+
+class _PositiveDefinite(_Square):
+    """Symmetric matrices whose eigenvalues are positive."""
+
+
+class _PositiveSemidefinite(_Square):
+    """Symmetric matrices with no negative eigenvalue."""
 
 
 def _is_lower(matrix: Tensor) -> Tensor:
@@ -301,14 +322,10 @@ nonnegative_integer: Constraint = _IntegerGreaterThan(0)
 positive_integer: Constraint = _IntegerGreaterThan(1)
 simplex: Constraint = _Simplex()
 one_hot: Constraint = _OneHot()
-square: Constraint = _Matrices("Square")
-symmetric: Constraint = _Matrices("Symmetric", _is_symmetric)
-lower_triangular: Constraint = _Matrices("LowerTriangular", _is_lower)
-lower_cholesky: Constraint = _Matrices("LowerCholesky", _is_lower, _has_positive_diagonal)
-corr_cholesky: Constraint = _Matrices(
-    "CorrCholesky", _is_lower, _has_positive_diagonal, _has_unit_rows
-)
-positive_definite: Constraint = _Matrices("PositiveDefinite", _is_symmetric, _is_definite)
-positive_semidefinite: Constraint = _Matrices(
-    "PositiveSemidefinite", _is_symmetric, _is_semidefinite
-)
+square: Constraint = _Square()
+symmetric: Constraint = _Symmetric(_is_symmetric)
+lower_triangular: Constraint = _LowerTriangular(_is_lower)
+lower_cholesky: Constraint = _LowerCholesky(_is_lower, _has_positive_diagonal)
+corr_cholesky: Constraint = _CorrCholesky(_is_lower, _has_positive_diagonal, _has_unit_rows)
+positive_definite: Constraint = _PositiveDefinite(_is_symmetric, _is_definite)
+positive_semidefinite: Constraint = _PositiveSemidefinite(_is_symmetric, _is_semidefinite)

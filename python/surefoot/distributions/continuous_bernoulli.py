@@ -69,6 +69,7 @@ class ContinuousBernoulli(_Odds, ExponentialFamily):
         return sf.where(z.abs() < _FLAT, line, ((far * x).expm1() / far.expm1()).to(line.dtype))
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         z, far = self.logits, self._far_logits(_FLAT)
         line = value - z * value * (value - 1) / 2
         return sf.where(z.abs() < _FLAT, line, ((value * far.expm1()).log1p() / far).to(line.dtype))

@@ -7,7 +7,7 @@ from surefoot import Tensor
 from surefoot.distributions import constraints
 from surefoot.distributions._sampling import _in_unit_interval, _log_gamma
 from surefoot.distributions.exp_family import ExponentialFamily
-from surefoot.distributions.utils import _Shape, _xlogy
+from surefoot.distributions.utils import _Shape
 from surefoot.nn import functional as F
 
 __all__ = ["Dirichlet"]
@@ -55,7 +55,7 @@ class Dirichlet(ExponentialFamily):
         return _in_unit_interval(logs.softmax(-1).to(self.concentration.dtype))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return _xlogy(self.concentration - 1, self._checked(value)).sum(-1) - self._log_volume()
+        return sf.xlogy(self.concentration - 1, self._checked(value)).sum(-1) - self._log_volume()
 
     def entropy(self) -> Tensor:
         return self._log_volume() - ((self.concentration - 1) * self._mean_log()).sum(-1)

@@ -202,6 +202,9 @@ class Distribution:
     def _checked(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
+        return self._as_tensor(value)
+
+    def _as_tensor(self, value: Tensor) -> Tensor:
         return value if isinstance(value, Tensor) else self._parameters(value=value)[0]
 
     def __repr__(self) -> str:

@@ -48,6 +48,7 @@ class Exponential(ExponentialFamily):
         return -(-self.rate * self._checked(value)).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return -(-value).log1p() / self.rate
 
     def entropy(self) -> Tensor:

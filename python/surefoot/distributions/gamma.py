@@ -8,7 +8,7 @@ from surefoot.distributions import constraints
 from surefoot.distributions._incomplete_gamma import _gamma_cdf
 from surefoot.distributions._sampling import _inside, _log_gamma
 from surefoot.distributions.exp_family import ExponentialFamily
-from surefoot.distributions.utils import _Number, _Shape, _xlogy
+from surefoot.distributions.utils import _Number, _Shape
 
 __all__ = ["Gamma"]
 
@@ -49,11 +49,8 @@ class Gamma(ExponentialFamily):
         return _inside((logs.exp() / self.rate).to(self.rate.dtype), sf.finfo(self.rate.dtype).tiny)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        a, value = (
-            self.concentration,
-            self._checked(value if isinstance(value, Tensor) else self._parameters(value=value)[0]),
-        )
-        return _xlogy(a, self.rate) + _xlogy(a - 1, value) - self.rate * value - a.lgamma()
+        a, value = self.concentration, self._checked(self._as_tensor(value))
+        return sf.xlogy(a, self.rate) + sf.xlogy(a - 1, value) - self.rate * value - a.lgamma()
 
     def cdf(self, value: Tensor) -> Tensor:
         x = self.rate * self._checked(value)

@@ -49,6 +49,7 @@ class Gumbel(Distribution):
         return (-((self.loc - self._checked(value)) / self.scale).exp()).exp()
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.loc - self.scale * (-value.log()).log()
 
     def entropy(self) -> Tensor:

@@ -51,6 +51,7 @@ class HalfCauchy(TransformedDistribution):
         return 2 * self.base_dist.cdf(self._checked(value)) - 1
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.base_dist.icdf((value + 1) / 2)
 
     def entropy(self) -> Tensor:

@@ -8,7 +8,7 @@ from surefoot import Tensor
 from surefoot.distributions import constraints
 from surefoot.distributions._sampling import _open_uniform
 from surefoot.distributions.distribution import Distribution
-from surefoot.distributions.utils import _log_beta, _Number, _Shape, _xlogy, euler_constant
+from surefoot.distributions.utils import _log_beta, _Number, _Shape, euler_constant
 
 __all__ = ["Kumaraswamy"]
 
@@ -57,12 +57,13 @@ class Kumaraswamy(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         a, b, value = self.concentration1, self.concentration0, self._checked(value)
-        return (a * b).log() + _xlogy(a - 1, value) + _xlogy(b - 1, 1 - value**a)
+        return (a * b).log() + sf.xlogy(a - 1, value) + sf.xlogy(b - 1, 1 - value**a)
 
     def cdf(self, value: Tensor) -> Tensor:
         return 1 - (1 - self._checked(value) ** self.concentration1) ** self.concentration0
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return (-((-value).log1p() / self.concentration0).expm1()) ** (1 / self.concentration1)
 
     def entropy(self) -> Tensor:

@@ -49,6 +49,7 @@ class Laplace(Distribution):
         return 0.5 - 0.5 * z.sign() * (-z.abs()).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.loc + self.scale * sf.where(
             value < 0.5, (2 * value).log(), -(2 - 2 * value).log()
         )

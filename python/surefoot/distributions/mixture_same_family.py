@@ -74,7 +74,7 @@ class MixtureSameFamily(Distribution):
         return (logs + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
 
     def cdf(self, value: Tensor) -> Tensor:
-        chances = self.component_distribution.cdf(value.unsqueeze(self._dim))
+        chances = self.component_distribution.cdf(self._as_tensor(value).unsqueeze(self._dim))
         return (chances * self.mixture_distribution.probs).sum(-1)
 
     def __repr__(self) -> str:

@@ -3,10 +3,10 @@
 from typing import ClassVar
 
 import surefoot as sf
-from surefoot import Tensor
+from surefoot import Tensor, _checks
 from surefoot.distributions import constraints
 from surefoot.distributions._odds import _Odds
-from surefoot.distributions._sampling import _drawn, _log_gamma
+from surefoot.distributions._sampling import _log_gamma
 from surefoot.distributions.utils import _Number, _Shape
 
 __all__ = ["NegativeBinomial"]
@@ -48,9 +48,8 @@ class NegativeBinomial(_Odds):
         logs = _log_gamma(
             type(self).__name__, self.total_count.detach(), self._extended_shape(sample_shape)
         )
-        return _drawn(type(self).__name__, "poisson", (logs + self.logits).exp()).to(
-            self._param.dtype
-        )
+        with _checks.speaking_as(type(self).__name__):
+            return sf.poisson((logs + self.logits.detach()).exp()).to(self._param.dtype)
 
     def log_prob(self, value: Tensor) -> Tensor:
         n, k = self.total_count, self._checked(value).to(self._param.dtype)

@@ -52,6 +52,7 @@ class Normal(ExponentialFamily):
         return 0.5 * ((self.loc - self._checked(value)) / (self.scale * math.sqrt(2))).erfc()
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.loc + self.scale * math.sqrt(2) * sf.erfinv(2 * value - 1)
 
     def entropy(self) -> Tensor:

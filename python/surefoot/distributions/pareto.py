@@ -55,6 +55,7 @@ class Pareto(Distribution):
         return 1 - (self.scale / self._checked(value)) ** self.alpha
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.scale * (-(-value).log1p() / self.alpha).exp()
 
     def entropy(self) -> Tensor:

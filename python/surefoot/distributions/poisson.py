@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from surefoot import Tensor
+import surefoot as sf
+from surefoot import Tensor, _checks
 from surefoot.distributions import constraints
-from surefoot.distributions._sampling import _drawn
 from surefoot.distributions.exp_family import ExponentialFamily
-from surefoot.distributions.utils import _Number, _Shape, _xlogy
+from surefoot.distributions.utils import _Number, _Shape
 
 __all__ = ["Poisson"]
 
@@ -35,9 +35,10 @@ class Poisson(ExponentialFamily):
         return self.rate
 
     def sample(self, sample_shape: _Shape = ()) -> Tensor:
-        rate = self.rate.double().expand(self._extended_shape(sample_shape))
-        return _drawn(type(self).__name__, "poisson", rate).to(self.rate.dtype)
+        rate = self.rate.detach().expand(self._extended_shape(sample_shape))
+        with _checks.speaking_as(type(self).__name__):
+            return sf.poisson(rate)
 
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._checked(value).to(self.rate.dtype)
-        return _xlogy(value, self.rate) - self.rate - (value + 1).lgamma()
+        return sf.xlogy(value, self.rate) - self.rate - (value + 1).lgamma()

@@ -85,7 +85,10 @@ class TransformedDistribution(Distribution):
         )
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._oriented(self.base_dist.cdf(ComposeTransform(self.transforms).inv(value)))
+        return self._oriented(
+            self.base_dist.cdf(ComposeTransform(self.transforms).inv(self._as_tensor(value)))
+        )
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self._forward(self.base_dist.icdf(self._oriented(value)))

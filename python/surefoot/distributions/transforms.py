@@ -4,6 +4,7 @@ from surefoot.distributions._layouts import CatTransform, ReshapeTransform, Stac
 from surefoot.distributions._maps import (
     AbsTransform,
     AffineTransform,
+    CorrCholeskyTransform,
     CumulativeDistributionTransform,
     ExpTransform,
     LowerCholeskyTransform,
@@ -28,6 +29,7 @@ __all__ = [
     "AffineTransform",
     "CatTransform",
     "ComposeTransform",
+    "CorrCholeskyTransform",
     "CumulativeDistributionTransform",
     "ExpTransform",
     "IndependentTransform",

@@ -55,6 +55,7 @@ class Uniform(Distribution):
         return ((self._checked(value) - self.low) / (self.high - self.low)).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.low + value * (self.high - self.low)
 
     def entropy(self) -> Tensor:

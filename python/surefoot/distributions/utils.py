@@ -56,10 +56,6 @@ def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
     return value.sum(list(range(-dim, 0))) if dim else value
 
 
-def _xlogy(x: Tensor, y: Tensor) -> Tensor:
-    return x * sf.where((x == 0) & (y == 0), 1.0, y).log()
-
-
 def _weighted(probs: Tensor, logs: Tensor) -> Tensor:
     """Return `probs * logs`, in which an impossible outcome counts for nothing."""
     return probs * sf.where((probs == 0) & ~logs.isfinite(), 0.0, logs)

@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
+import surefoot as sf
 from surefoot import Tensor
 from surefoot.distributions import constraints
 from surefoot.distributions._sampling import _open_uniform
 from surefoot.distributions.distribution import Distribution
-from surefoot.distributions.utils import _Number, _Shape, _xlogy, euler_constant
+from surefoot.distributions.utils import _Number, _Shape, euler_constant
 
 __all__ = ["Weibull"]
 
@@ -49,12 +50,13 @@ class Weibull(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         k, z = self.concentration, self._checked(value) / self.scale
-        return (k / self.scale).log() + _xlogy(k - 1, z) - z**k
+        return (k / self.scale).log() + sf.xlogy(k - 1, z) - z**k
 
     def cdf(self, value: Tensor) -> Tensor:
         return -(-((self._checked(value) / self.scale) ** self.concentration)).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
+        value = self._as_tensor(value)
         return self.scale * (-(-value).log1p()) ** (1 / self.concentration)
 
     def entropy(self) -> Tensor:
