@@ -179,12 +179,6 @@ void declare_margins() {
       "is. With `swap`, it must be that far from `positive` too.");
 }
 
-void declare_all() {
-  declare_likelihoods();
-  declare_differences();
-  declare_margins();
-}
-
 template <auto kLoss>
 Tensor plain_loss(const Tensor& input, const Tensor& target, Flag size_average, Flag reduce,
                   std::string_view reduction) {
@@ -269,8 +263,14 @@ void declare_distributions() {
       "The negative log-likelihood of `target`, from means and variances of at least `eps`.");
 }
 
-const Declarations class_margins(declare_class_margins);
-const Declarations distributions(declare_distributions);
+void declare_all() {
+  declare_likelihoods();
+  declare_differences();
+  declare_margins();
+  declare_class_margins();
+  declare_distributions();
+}
+
 const Declarations declarations(declare_all);
 
 }  // namespace
