@@ -52,6 +52,7 @@ class HookHandle:
 
 class TensorBase:
     inverse: ClassVar[Callable[..., Tensor]]
+    istft: ClassVar[Callable[..., Tensor]]
     stft: ClassVar[Callable[..., Tensor]]
     def __bool__(self) -> builtins.bool: ...
     def __int__(self) -> builtins.int: ...

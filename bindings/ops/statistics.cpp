@@ -1,5 +1,7 @@
 #include "surefoot/ops/statistics.h"
 
+#include <numeric>
+
 #include "declare.h"
 #include "surefoot/ops/calculus.h"
 #include "surefoot/ops/searching.h"
@@ -12,6 +14,21 @@ nb::object alone_or_tuple(const TensorList& tensors) {
   nb::list items;
   for (const Tensor& tensor : tensors) items.append(wrap(tensor));
   return nb::tuple(items);
+}
+
+template <class List>
+TensorList gradients(const Tensor& input, const List& spacing, const Dims& dim,
+                     int64_t edge_order) {
+  Ints dims(input.rank(), 0);
+  std::iota(dims.begin(), dims.end(), 0);
+  if (dim) dims = wrap_dims(*dim, input.rank());
+  const auto count = static_cast<int>(spacing.size());
+  require<ValueError>(count == 1 || count == dims.size(), "spacing must have an item for each of ",
+                      dims.size(), " dimensions, got ", count);
+  TensorList slopes;
+  for (int i = 0; i < dims.size(); ++i)
+    slopes.push_back(gradient(input, spacing[i % count], dims[i], edge_order));
+  return slopes;
 }
 
 void declare_statistics() {
@@ -45,6 +62,12 @@ void declare_statistics() {
           "The differences of neighbours along `dim`, taken `n` times.");
   declare("trapezoid|trapz(y, x=None, *, dx=None, dim=-1)", kFunction, trapezoid,
           "The integral by the trapezoidal rule of samples at `x`, or `dx` apart, by default 1.");
+  declare("cumulative_trapezoid(y, x=None, *, dx=None, dim=-1)", kFunction, cumulative_trapezoid,
+          "The integral by `trapezoid` up to each sample but the first.");
+  declare("gradient(input, *, spacing=1, dim=None, edge_order=1)", kFunction, gradients<Doubles>,
+          "The slope along each of `dim` by finite differences. `spacing` holds a distance for all "
+          "or for each, or a vector of coordinates for each.");
+  declare("gradient(input, *, spacing, dim=None, edge_order=1)", kFunction, gradients<TensorList>);
 }
 
 void declare_searching() {

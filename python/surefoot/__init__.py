@@ -51,11 +51,14 @@ from surefoot._defaults import *
 from surefoot._meta_ops import *
 from surefoot._settings import *
 from surefoot._inspection import _assert as _assert, is_storage as is_storage, typename as typename
-from surefoot._stft import stft as stft
+from surefoot._stft import istft as istft, stft as stft
 from surefoot._vmap import vmap as vmap
+from surefoot._foreach import *
+from surefoot._spellings import *
 from surefoot.linalg._solve import inverse as inverse
+from surefoot.linalg._top_level import *
 
-Tensor.inverse, Tensor.stft = inverse, stft
+Tensor.inverse, Tensor.istft, Tensor.stft = inverse, istft, stft
 Tensor.is_shared = _shared_memory.is_shared  # type: ignore
 Tensor.share_memory_ = _shared_memory.share_memory_  # type: ignore
 

@@ -23,7 +23,7 @@ def _dtype_of(array: Array, caller: str) -> _types.dtype:
     return dtype
 
 
-def _can_share(array: Array) -> bool:
+def _is_plain(array: Array) -> bool:
     steps_forward = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
     return steps_forward and array.dtype.isnative and array.flags.aligned
 
@@ -48,14 +48,17 @@ def copy_of(value: Array | np.generic, caller: str) -> Tensor:
             raise errors.OverflowError(f"{caller}: each value must fit in int64, got {largest}")
         array = array.astype(_SIGNED[array.dtype.name])
     _dtype_of(array, caller)
-    if not _can_share(array):
+    if not _is_plain(array):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     return share(array, caller).clone()
 
 
+def can_share(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.name in _types.DTYPES and _is_plain(value)
+
+
 def shared_or_copy_of(array: Array) -> Tensor:
-    shares = array.dtype.name in _types.DTYPES and _can_share(array)
-    return (share if shares else copy_of)(array, "as_tensor")
+    return (share if can_share(array) else copy_of)(array, "as_tensor")
 
 
 class _Lender:

@@ -1,5 +1,6 @@
 """The decompositions and transforms that NumPy computes, which `compute` calls by name."""
 
+import bisect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -98,6 +99,59 @@ def svd(a: Array, full_matrices: bool) -> Any:
 
 def svdvals(a: Array) -> Any:
     return np.linalg.svd(a, compute_uv=False)
+
+
+def cholesky_info(a: Array) -> Array:
+    def is_definite(minor: Array) -> bool:
+        try:
+            return bool(np.isfinite(np.tril(minor)).all() and np.linalg.cholesky(minor) is not None)
+        except np.linalg.LinAlgError:
+            return False
+
+    def first_failure(matrix: Array) -> int:
+        orders = range(len(matrix) + 1)
+        failure = bisect.bisect(orders, False, key=lambda k: not is_definite(matrix[:k, :k]))
+        return failure % len(orders)
+
+    info = np.zeros(a.shape[:-2], np.int32)
+    if not is_definite(a):
+        for place in np.ndindex(info.shape):
+            info[place] = first_failure(a[place])
+    return info
+
+
+def lu(a: Array, pivot: bool) -> tuple[Array, Array]:
+    """Doolittle's method, on all matrices at once: NumPy does not offer LAPACK's."""
+    work, steps = a.reshape(-1, *a.shape[-2:]).copy(), min(a.shape[-2:])
+    each, pivots = np.arange(len(work)), np.empty((len(work), steps), np.int32)
+    for k in range(steps):
+        work[:, k:, k : k + 1] -= work[:, k:, :k] @ work[:, :k, k : k + 1]
+        sizes = abs(work[:, k:, k].real) + abs(work[:, k:, k].imag)
+        rows = k + sizes.argmax(-1) * pivot
+        work[each, k], work[each, rows] = work[each, rows], work[each, k]
+        pivots[:, k] = rows + 1
+        work[:, k : k + 1, k + 1 :] -= work[:, k : k + 1, :k] @ work[:, :k, k + 1 :]
+        head = work[:, k, k, None]
+        require(
+            not work[:, k + 1 :, k][head[:, 0] == 0].any(),
+            f"A must have no zero pivot unless pivot is True, got one in column {k}",
+            errors.LinAlgError,
+        )
+        work[:, k + 1 :, k] /= np.where(head == 0, 1, head)
+    return work.reshape(a.shape), pivots.reshape(*a.shape[:-2], steps)
+
+
+def pivoted_order(pivots: Array, rows: int) -> Array:
+    """Which row each one was, before the exchanges that `pivots` lists."""
+    exchanges = pivots.reshape(-1, pivots.shape[-1]) - 1
+    each, order = np.arange(len(exchanges)), np.tile(np.arange(rows), (len(exchanges), 1))
+    for k, other in enumerate(exchanges.T):
+        order[each, k], order[each, other] = order[each, other], order[each, k]
+    return order.reshape(*pivots.shape[:-1], rows)
+
+
+def slogdet(a: Array) -> Any:
+    return tuple(np.linalg.slogdet(a))
 
 
 det, qr = np.linalg.det, np.linalg.qr

@@ -27,7 +27,18 @@ _SYNONYMS = {
     "axis": "dim",
     "keepdims": "keepdim",
 }
-_NOT_WIDENED = {"fftshift", "ifftshift", "matrix_power", "multi_dot", "norm", "vector_norm"}
+_NOT_WIDENED = {
+    "dropout",
+    "embedding",
+    "batch_norm",
+    "constant_pad_nd",
+    "fftshift",
+    "ifftshift",
+    "matrix_power",
+    "multi_dot",
+    "norm",
+    "vector_norm",
+}
 _NUMPY_MAX_RANK = 32
 # NumPy works in double precision, on a copy, and LAPACK asks for room of its own.
 _WORKING_COPIES = 3
@@ -89,6 +100,7 @@ _KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
     Tensor: ("a tensor", functools.partial(_instance, Tensor)),
     str: ("a string", functools.partial(_instance, str)),
     _types.dtype: ("a dtype", functools.partial(_instance, _types.dtype)),
+    _types.device: ("a device", functools.partial(_instance, _types.device)),
     NoneType: ("None", functools.partial(_instance, NoneType)),
     bool: ("a bool", _flag),
     int: ("an integer", _integer),

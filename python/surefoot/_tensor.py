@@ -42,7 +42,7 @@ class Tensor(_C.TensorBase):
     __module__ = "surefoot"
     __array_priority__ = 1000  # so that `array + tensor` is our addition
     layout = _types.strided
-    is_sparse = False
+    is_mkldnn = is_mps = is_nested = is_quantized = is_sparse = is_xla = is_xpu = False
 
     def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
         made: _Subclass

@@ -42,3 +42,54 @@ class linalg_svd(NamedTuple):
     U: Tensor
     S: Tensor
     Vh: Tensor
+
+
+class linalg_cholesky_ex(NamedTuple):
+    """What `linalg.cholesky_ex` returns."""
+
+    L: Tensor
+    info: Tensor
+
+
+class linalg_inv_ex(NamedTuple):
+    """What `linalg.inv_ex` returns."""
+
+    inverse: Tensor
+    info: Tensor
+
+
+class linalg_lu(NamedTuple):
+    """What `linalg.lu` returns."""
+
+    P: Tensor
+    L: Tensor
+    U: Tensor
+
+
+class linalg_lu_factor(NamedTuple):
+    """What `linalg.lu_factor` returns."""
+
+    LU: Tensor
+    pivots: Tensor
+
+
+class linalg_slogdet(NamedTuple):
+    """What `linalg.slogdet` returns."""
+
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class svd(NamedTuple):
+    """What `svd` returns."""
+
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+class triangular_solve(NamedTuple):
+    """What `triangular_solve` returns."""
+
+    solution: Tensor
+    cloned_coefficient: Tensor

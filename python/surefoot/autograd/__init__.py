@@ -1,10 +1,11 @@
 """Automatic differentiation, of any order."""
 
-from surefoot.autograd import graph
+from surefoot.autograd import functional, graph
 from surefoot.autograd._passes import backward, grad
 from surefoot.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from surefoot.autograd.function import Function
 from surefoot.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from surefoot.autograd.gradcheck import gradcheck, gradgradcheck
 from surefoot.autograd.variable import Variable
 
 __all__ = [
@@ -13,7 +14,10 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "functional",
     "grad",
+    "gradcheck",
+    "gradgradcheck",
     "graph",
     "inference_mode",
     "no_grad",

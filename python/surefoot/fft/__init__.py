@@ -5,6 +5,7 @@ number of points: 'backward' (the default), 'forward', or 'ortho' for its square
 Integers are transformed in the default dtype, and half-precision floats in float32.
 """
 
+from surefoot.fft._frequencies import fftfreq, hfft, ihfft, rfftfreq
 from surefoot.fft._transforms import (
     fft,
     fft2,
@@ -25,16 +26,20 @@ from surefoot.fft._transforms import (
 __all__ = [
     "fft",
     "fft2",
+    "fftfreq",
     "fftn",
     "fftshift",
+    "hfft",
     "ifft",
     "ifft2",
     "ifftn",
     "ifftshift",
+    "ihfft",
     "irfft",
     "irfft2",
     "irfftn",
     "rfft",
     "rfft2",
+    "rfftfreq",
     "rfftn",
 ]

@@ -56,6 +56,7 @@ Tensor lay_out(const Tensor& values, const Geometry& where, int64_t size) {
 }  // namespace
 
 Tensor untracked_view(const Tensor& source, View view) {
+  view.counts_writes = source.view().counts_writes;
   Tensor result(std::move(view));
   const TensorState& parent = source.state();
   TensorState& own = result.state();
