@@ -66,8 +66,11 @@ def number(call: str, name: str, value: Any, low: float = 0, high: float = math.
     if type(value) is float:
         result = value
     elif hasattr(value, "__float__") and math.prod(getattr(value, "shape", ())) == 1:
-        with speaking_as(call):
-            result = float(value)
+        try:
+            with speaking_as(call):
+                result = float(value)
+        except OverflowError:
+            raise errors.OverflowError(f"{call}: {name} must fit in a float64") from None
     else:
         raise wrong_type(call, name, "a number", value)
     if not (low <= result <= high and math.isfinite(result)):

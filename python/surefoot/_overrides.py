@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from surefoot import _C, errors
 
@@ -45,7 +45,7 @@ def expect(cls: type) -> None:
 def as_class(result: Any, cls: type[Any]) -> Any:
     """`result`, with the tensors in it as instances of `cls`."""
     if isinstance(result, _C.TensorBase) and not isinstance(result, cls):
-        return _C._with_class(cls, result, True)
+        return _C._with_class(cls, cast("Any", result), True)
     if isinstance(result, (tuple, list)) and any(isinstance(x, _C.TensorBase) for x in result):
         items = [as_class(item, cls) for item in result]
         return result._make(items) if hasattr(result, "_make") else type(result)(items)

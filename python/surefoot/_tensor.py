@@ -59,9 +59,9 @@ class Tensor(_C.TensorBase):
         super().__init_subclass__(**options)
         # The package's own subclasses, such as `Parameter`, only mark a tensor's role.
         if cls.__module__.startswith("surefoot.") and "__torch_function__" not in vars(cls):
-            cls.__torch_function__ = _overrides.disabled  # type: ignore[assignment, method-assign]
+            cls.__torch_function__ = _overrides.disabled  # type: ignore[method-assign]
         if "__torch_dispatch__" in vars(cls):  # libraries define such classes without using them
-            cls.__torch_function__ = staticmethod(_overrides.refuse)  # type: ignore[assignment, method-assign]
+            cls.__torch_function__ = staticmethod(_overrides.refuse)  # type: ignore[method-assign]
         if cls.__torch_function__ is not _overrides.disabled:
             _overrides.expect(cls)
 

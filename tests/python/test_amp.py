@@ -28,6 +28,7 @@ CASTS = [
     (lambda x: sf.einsum("ij->i", x(2, 2)), FULL, LOW),
     (lambda x: F.cross_entropy(x(2, 3), sf.tensor([0, 1]), r(3)), FULL, FULL),
     (lambda x: F.mse_loss(x(2), x(2)), FULL, FULL),
+    (lambda x: nn.TransformerEncoderLayer(2, 1, 2)(x(2, 1, 2)), FULL, LOW),
     (lambda x: x(2).prod(), FULL, FULL),
     (lambda x: F.pad(x(2, 3), (1, 1), "reflect"), FULL, FULL),
     (lambda x: F.pad(x(2, 3), (1, 1)), FULL, LOW),

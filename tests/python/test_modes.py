@@ -137,6 +137,7 @@ def marked():
         lambda x: sf.add(sf.ones(1), other=x),
         lambda x: sf.linalg.svd(x).S,
         lambda x: x.clone().mul_(2),
+        lambda x: Poison.apply(x.requires_grad_()),
         copy.deepcopy,
     ],
 )

@@ -51,6 +51,7 @@ SEE_STRIDES = {
     "as_strided_",
     "set_",
     "resize_",
+    "resize_as_",
     "rand_like",
     "randint_like",
     "randn_like",
@@ -60,6 +61,8 @@ SEE_STRIDES = {
 CUT_HISTORY = {
     *("detach", "detach_", "data", "requires_grad_", "__copy__"),
     *("tensor", "new_tensor", "normal", "nn.init"),
+    "histogram",
+    "gaussian_nll_loss",  # whose gradient passes its clamp, as PyTorch's does
 }
 BEND_GRADIENT = {"padding_idx", "max_norm", "scale_grad_by_freq", "hard", "requires_grad"}
 BEND_GRADIENT |= {"atol", "rtol", "rcond"}  # which drop singular values that are not zero
@@ -72,6 +75,7 @@ DIFFERENTIABLE_PART = {
     "eig": lambda values, vectors: (values, vectors.abs()),
     "eigh": lambda values, vectors: (values, vectors.abs()),
     "svd": lambda u, s, vh: (s, u[..., : s.size(-1)].abs(), vh[..., : s.size(-1), :].abs()),
+    **dict.fromkeys(["svd_lowrank", "pca_lowrank"], lambda u, s, v: (s, u.abs(), v.abs())),
     "lstsq": lambda solution, *_: solution,
 }
 
@@ -152,6 +156,8 @@ CALLS = {
         ]
         for name in ("interpolate", "upsample")
     },
+    "register_post_accumulate_grad_hook": [(T((2, 3), grad="leaf"), Code("lambda leaf: None"))],
+    "lu_solve": [(T((3, 3), fill="definite"), T((3,), "int32", 3), _floats(3, 2))],
     "retain_grad": [(T((2, 3), grad="result"),)],
     "register_hook": [(T((2, 3), grad="leaf"), Code("lambda grad: grad"))],
     # These read half of a matrix that they take to be Hermitian.
@@ -161,6 +167,7 @@ CALLS = {
     },
     # As in PyTorch, these have a true gradient only if no index is repeated.
     "scatter": [(_floats(5, 3), 0, _unique(2, 2), source) for source in (_floats(2, 3), 1.5)],
+    "put": [(_floats(4, 3), _unique(2), _floats(2))],
     "index_copy": [(_floats(4, 3), 0, _unique(2), _floats(2, 3))],
     "index_put": [(_floats(4, 3), [_unique(2)] * n, _floats(*(2, 3)[: 3 - n])) for n in (1, 2)],
     "tensor_scatter_nd_update": [(_floats(4, 3), _unique(2, 1), _floats(2, 3))],

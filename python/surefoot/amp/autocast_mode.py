@@ -69,7 +69,7 @@ def set_autocast_enabled(device_type: str | bool, enabled: bool | None = None) -
     """Turn autocast on or off for a kind of device; given only a bool, for "cuda"."""
     call = "set_autocast_enabled"
     if enabled is None and isinstance(device_type, bool):
-        device_type, enabled = "cuda", device_type
+        return set_autocast_enabled("cuda", device_type)
     kind = _supported(call, cast(str, device_type))
     _set(kind, (_checks.instance(call, "enabled", enabled, bool), _get(kind)[1]))
 

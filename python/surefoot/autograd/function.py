@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from surefoot import _C, _checks, errors
+from surefoot import _C, _checks, _overrides, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
@@ -66,10 +66,7 @@ class FunctionCtx:
         )
         # The graph holds this object, which must not hold tensors that hold the graph.
         self._saved, self._dirty, self._constant = None, (), ()
-        return tuple(
-            new if new is not None else old.detach() if isinstance(old, Tensor) else old
-            for old, new in zip(outputs, recorded, strict=True)
-        )
+        return tuple(_in_place_of(old, new) for old, new in zip(outputs, recorded, strict=True))
 
     def _backward(
         self, saved: list[Tensor | None], needed: list[bool], grads: list[Tensor | None]
@@ -100,6 +97,14 @@ class FunctionCtx:
                     f"{name}: gradient {place} must be {allowed}, got {type(result).__name__}"
                 )
         return results
+
+
+def _in_place_of(output: Any, recorded: Tensor | None) -> Any:
+    if recorded is None:
+        return output.detach() if isinstance(output, Tensor) else output
+    if _C._overrides_apply() and _overrides.overriders([output]):
+        return _overrides.as_class(recorded, type(output))
+    return recorded
 
 
 def _among(value: Any, values: tuple[Any, ...]) -> bool:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from surefoot import _checks, errors
+from surefoot import _C, _checks, errors
 from surefoot._C import functional, functions
 from surefoot._tensor import Tensor
 from surefoot._types import bool_
@@ -20,9 +20,8 @@ def _checked(name: str, value: Any, query: Tensor, *shapes: tuple[int | None, ..
     """Return `value`, a tensor like `query` with one of `shapes`, in which None is any size."""
     tensor = _checks.instance(_CALL, name, value, Tensor)
     is_mask = name.endswith("mask")
-    if tensor.dtype != query.dtype and not (
-        is_mask and (tensor.dtype == bool_ or tensor.is_floating_point())
-    ):
+    is_converted = tensor.is_floating_point() and (is_mask or _C._is_autocast_enabled())
+    if tensor.dtype != query.dtype and not (is_converted or (is_mask and tensor.dtype == bool_)):
         allowed = "dtype bool or a floating-point one" if is_mask else f"dtype {query.dtype}"
         raise errors.TypeError(f"{_CALL}: {name} must have {allowed}, got {tensor.dtype}")
     if tensor.device != query.device:
