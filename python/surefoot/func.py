@@ -73,7 +73,9 @@ class _Trace:
             any(tensor.requires_grad for tensor in given)
             or _has_other_sources(self.outputs, self.inputs)
         )
-        self.value, self.aux = (self.output, aux) if self.is_nested else _detached((self.output, aux))
+        self.value, self.aux = (
+            (self.output, aux) if self.is_nested else _detached((self.output, aux))
+        )
 
     def pull(self, outputs: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor]:
         """Return the gradient for each input."""

@@ -71,8 +71,8 @@ TABLE = {
         ]
     },
     **{
-        f"MaxUnpool{n}d(2)": f"*nn.MaxPool{n}d(2, return_indices=True)(x(2, 4, {space}))"
-        for n, space in SPACE.items()
+        f"MaxUnpool{n}d(2)": f"*nn.MaxPool{n}d(2, return_indices=True)(x(2, 3{', 4' * n}))"
+        for n in SPACE
     },
     **dict.fromkeys(
         [

@@ -65,6 +65,9 @@ class Target:
     function: Callable[..., Any]
     parameters: list[Parameter]
     form: str = "call"  # or "get" or "set", for a property
+    is_op: bool = True  # a function of its tensors alone, whose forms and derivatives are checked
+    instance: str | None = None  # for a method, source that builds the object
+    example: Call | None = None  # a call that is likely to be valid
 
     @cached_property
     def path(self) -> str:
@@ -81,21 +84,26 @@ class Target:
     @cached_property
     def is_setting(self) -> bool:
         """Whether it changes how later calls behave."""
-        return self.owner != "Tensor" and self.name.startswith(("set_", "use_"))
+        return self.is_op and self.owner != "Tensor" and self.name.startswith(("set_", "use_"))
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:
         """How the message of a refusal may begin."""
         name = self.name
+        if self.instance is not None and self.owner != "Generator":
+            return ("",)  # a layer's errors name the function that it wraps
         if name.startswith("__"):
             name = re.sub(r"^r(?!shift|e)", "", name.strip("_")[self.in_place :])
             name = known.OPERATORS.get(self.name) or (
                 known.OPERATORS.get(f"__{name}__", name) + "_" * self.in_place
             )
-        return f"{name}: ", f"{self.owner}.{name}: "
+        aliased = getattr(self.function, "__name__", name) if not self.is_op else name
+        return f"{name}: ", f"{self.owner}.{name}: ", f"{aliased}: "
 
     def written(self, values: dict[str, Any]) -> list[str]:
         """The parameters whose tensors the call is meant to change."""
+        if not self.is_op:
+            return []
         flag = values.get("inplace")
         first = self.in_place or (flag is not None and _may_be_true(flag))
         return ["out", *([self.parameters[0].name] if first else [])]
@@ -125,6 +133,9 @@ class Target:
         setup = "".join([f"{name} = {call[name]!r}; " for name in named])
         positional, keywords = self.arrange(call | {name: Code(name) for name in named})
         parts = [*map(repr, positional), *[f"{key}={value!r}" for key, value in keywords.items()]]
+        if self.instance is not None:
+            method = "" if self.name == "forward" else f".{self.name}"
+            return f"{setup}{self.instance}{method}({', '.join(parts)})"
         if self.owner != "Tensor":
             return f"{setup}sf.{self.path}({', '.join(parts)})"
         ending = {"get": "", "set": f" = {parts[-1]}", "call": f"({', '.join(parts[1:])})"}
@@ -161,7 +172,7 @@ def _native_overloads(stub: str) -> Iterator[list[Parameter]]:
         ]
 
 
-def _python_parameters(function: Any) -> list[Parameter]:
+def python_parameters(function: Any) -> list[Parameter]:
     inspected = function
     if isinstance(function, type) and function.__init__ is not object.__init__:
         inspected = types.MethodType(function.__init__, function)
@@ -192,14 +203,14 @@ def _python_parameters(function: Any) -> list[Parameter]:
 def _overloads(function: Any) -> list[list[Parameter]]:
     if hasattr(function, "_stub"):
         return list(_native_overloads(function._stub))
-    return [_python_parameters(function)]
+    return [python_parameters(function)]
 
 
 def _operator_parameters(function: Any) -> list[Parameter]:
     special = {"self": ("tensor",), "key": ("subscript",)}
     return [
         Parameter(p.name, special.get(p.name, ("tensor", "float")))
-        for p in _python_parameters(function)
+        for p in python_parameters(function)
         if p.required and p.passing == "position"
     ]
 
@@ -219,7 +230,7 @@ def _tensor_targets() -> Iterator[Target]:
             yield from (Target("Tensor", name, member, each) for each in _overloads(member))
 
 
-def _module_targets(owner: str) -> Iterator[Target]:
+def module_targets(owner: str) -> Iterator[Target]:
     path = f"surefoot.{owner}".rstrip(".")
     if importlib.util.find_spec(path) is None:
         return
@@ -236,4 +247,4 @@ def _module_targets(owner: str) -> Iterator[Target]:
 
 def targets() -> list[Target]:
     """Every overload of every public callable."""
-    return [*(each for owner in NAMESPACES for each in _module_targets(owner)), *_tensor_targets()]
+    return [*(each for owner in NAMESPACES for each in module_targets(owner)), *_tensor_targets()]

@@ -10,6 +10,16 @@ NOT_CALLED_BY_USERS = {
 
 # Callables with no valid call: they need a GPU, or exist only to explain themselves.
 ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.pin_memory", "Tensor.record_stream", "Tensor.__delitem__"}
+ALWAYS_REFUSED |= {
+    f"cuda.{name}"
+    for name in (
+        *(f"{kind}Tensor" for kind in ("BFloat16", "Bool", "Byte", "Char", "Double", "Float")),
+        *("HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "Event", "Stream", "init"),
+        *("current_device", "current_stream", "default_stream", "get_device_capability"),
+        *("get_device_name", "get_device_properties", "get_rng_state", "initial_seed"),
+        *("mem_get_info", "memory_summary", "synchronize"),
+    )
+}
 
 # The op that an operator's errors name, where that is not the operator's own name.
 OPERATORS = {
@@ -39,6 +49,9 @@ UPDATED = {
     "instance_norm": {"running_mean", "running_var"},
     "embedding": {"weight"},  # under max_norm
     "embedding_bag": {"weight"},
+    **{name: {"_weight"} for name in ("Embedding", "EmbeddingBag")},
+    "vector_to_parameters": {"parameters"},
+    "optim": {"params"},  # by the steps that follow
     "grad": {"grad"},  # by the next backward pass
 }
 
@@ -79,6 +92,57 @@ DIFFERENTIABLE_PART = {
     "lstsq": lambda solution, *_: solution,
 }
 
+# Bases that only subclasses make useful, and methods that a class leaves to them.
+ABSTRACT = {
+    *("Module", "RNNBase", "RNNCellBase", "Optimizer", "LRScheduler", "ParametrizationList"),
+    *("Dataset", "IterableDataset", "Sampler", "ChainDataset.__getitem__"),
+    *(f"{a}{b}.forward" for a in ("Module", "Parameter") for b in ("List", "Dict")),
+}
+
+# Callables that run a function or module of the user's, and so pass its errors on.
+CALL_THEIR_ARGUMENT = {
+    *("functional_call", "data_parallel", "skip_init", "vjp", "register_parametrization"),
+    *("Transformer", "TransformerEncoder", "TransformerDecoder"),
+}
+
+# The methods that are swept, by the class whose subclasses have them.
+METHODS = {"Module": ["forward"], "Dataset": ["__getitem__"]}
+
+
+def _codes(*sources: str) -> list[Code]:
+    return list(map(Code, sources))
+
+
+_STEP = "sf.optim.lr_scheduler.StepLR"
+_LAYER = "sf.nn.Transformer{}Layer(2, 2, 2)"
+
+# Kinds of argument that are objects: valid values, doubtful ones, and the parameters that take them.
+OBJECTS = {
+    "params": _codes("parameters()", "[{'params': parameters(), 'lr': 0.5}]"),
+    "optimizer": _codes("new_optimizer()"),
+    "schedulers": _codes(f"[{_STEP}(new_optimizer(), 2)]"),
+    "module": _codes("sf.nn.Linear(2, 2)", "sf.nn.Conv1d(2, 2, 1).eval()", "sf.nn.LazyLinear(2)"),
+    "modules": _codes("[sf.nn.Linear(2, 2)]", "{'a': sf.nn.ReLU()}"),
+    "dataset": _codes("dataset()", "[1, 2, 3]"),
+    "datasets": _codes("[dataset(), dataset()]", "[]"),
+    "sampler": _codes("range(3)", "[[0, 1]]"),
+}
+BAD_OBJECTS = {
+    "params": _codes(
+        *("parameters() * 2", "set(parameters())", "[parameters()[0] * 2]", "[{}]"),
+        *("[{'params': 3}]", "[{'params': parameters(), 'lr': 'a'}]", "[('a', None)]"),
+        *(f"[sf.nn.Parameter(t({spec}))]" for spec in ("()", "(0, 2)", "(2, 2), 'complex64'")),
+        "[sf.nn.UninitializedParameter()]",
+    ),
+    "schedulers": _codes(f"[{_STEP}(new_optimizer(), 2), {_STEP}(new_optimizer(), 2)]"),
+}
+KIND_BY_NAME = {
+    **{kind: kind for kind in OBJECTS},
+    **dict.fromkeys(["model", "encoder_layer", "decoder_layer", "norm"], "module"),
+    **dict.fromkeys(["custom_encoder", "custom_decoder", "parametrization"], "module"),
+    **{"models": "modules", "data_source": "dataset", "batch_sampler": "sampler"},
+}
+
 
 def _unique(*shape: int) -> T:
     return T(shape, "int64", "counting")
@@ -89,7 +153,46 @@ def _floats(*shape: int) -> T:
 
 
 # The leading arguments, by the op's name, where the search finds none or only trivial ones.
+_NORM = Code("sf.nn.BatchNorm1d(2).eval()")
+_LINEAR = Code("sf.nn.Linear(2, 2).eval()")
+_PACKED = Code("sf.nn.utils.rnn.pack_sequence([t((3, 2)), t((2, 2))])")
 CALLS = {
+    "Generator.set_state": [(Code("sf.Generator().get_state()"),)],
+    "bilinear": [(_floats(2, 3), _floats(2, 4), _floats(5, 3, 4))],
+    "multi_margin_loss": [(_floats(3, 4), _unique(3)), (_floats(4), _unique(1))],
+    "multilabel_margin_loss": [(_floats(2, 4), T((2, 4), "int64", "index", last=-1))],
+    "Subset": [(Code("dataset()"), [2, 0])],
+    "SubsetRandomSampler": [([2, 0],)],
+    "TensorDataset": [([_floats(3, 2), _unique(3)],)],
+    **{"cuda.set_device": [(-1,)], "cuda.device": [(-1,)], "cuda.stream": [(None,)]},
+    "Fold": [((2, 2), (1, 2))],
+    "Unflatten": [(0, (2, -1))],
+    "Upsample": [(3,)],
+    "UpsamplingBilinear2d": [(3,)],
+    "UpsamplingNearest2d": [(None, 2)],
+    "Sequential": [([_LINEAR, _NORM],)],
+    "Transformer": [(2, 2, 1, 1, 2)],
+    "TransformerEncoderLayer": [(2, 2, 2)],
+    "TransformerDecoderLayer": [(2, 2, 2)],
+    "TransformerEncoder": [(Code(_LAYER.format("Encoder")), 2)],
+    "TransformerDecoder": [(Code(_LAYER.format("Decoder")), 2)],
+    "nn.CTCLoss.forward": [(_floats(6, 2, 3), T((2, 2), "int64", 1), (6, 5), (2, 1))],
+    "SequentialLR": [(Code("new_optimizer()"), Code(f"[{_STEP}(optimizer, 2)] * 2"), [2])],
+    "OneCycleLR": [(Code("new_optimizer()"), 0.5, 10)],
+    "skip_init": [(Code("sf.nn.Linear"), [2, 2])],
+    "functional_call": [(_LINEAR, Code("{'bias': t((2,))}"), _floats(3, 2))],
+    "fuse_conv_bn_eval": [(Code("sf.nn.Conv1d(2, 2, 1).eval()"), _NORM)],
+    "fuse_linear_bn_eval": [(_LINEAR, _NORM)],
+    "register_parametrization": [(_LINEAR, "bias", Code("sf.nn.Tanh()"))],
+    "remove_parametrizations": [
+        (Code(f"sf.nn.utils.parametrizations.weight_norm({_LINEAR})"), "weight")
+    ],
+    "remove_weight_norm": [(Code(f"sf.nn.utils.weight_norm({_LINEAR})"),)],
+    "remove_spectral_norm": [(Code(f"sf.nn.utils.spectral_norm({_LINEAR})"),)],
+    "vector_to_parameters": [(_floats(6), Code("parameters()"))],
+    "pad_packed_sequence": [(_PACKED,)],
+    "unpack_sequence": [(_PACKED,)],
+    "random_split": [(Code("dataset()"), [1, 3]), (Code("dataset()"), [0.5, 0.5])],
     "set_rng_state": [(Code("sf.get_rng_state()"),)],
     "set_limit": [(1 << 30,)],
     "set_default_tensor_type": [(Code("sf.DoubleTensor"),)],

@@ -20,6 +20,7 @@ import derivatives
 import forms
 import known
 import layouts
+import objects
 import search
 import spoil
 import workers
@@ -35,7 +36,7 @@ def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
             trials.fail("no valid call", f"add one to known.CALLS; the last got: {trials.message}")
         return
     trials.report.counts["valid calls"] += len(valid)
-    for call in valid:
+    for call in valid if target.is_op else []:
         for check in forms.check, layouts.check, derivatives.check:
             check(trials, call, thorough=call is valid[0])
     count = math.ceil(calls_per_weight * spoil.weight(target))
@@ -67,7 +68,7 @@ def main(arguments: list[str] | None = None) -> int:
     start = time.monotonic()
     targets = [
         target
-        for target in catalog.targets()
+        for target in (*catalog.targets(), *objects.targets())
         if any(
             fnmatchcase(name, glob) for glob in options.ops for name in (target.path, target.name)
         )

@@ -51,6 +51,7 @@ BY_KIND: dict[str, list[Any]] = {
     "generator": [Code("sf.Generator().manual_seed(1)")],
     "callable": [Code("lambda x, *_: x")],
     "subscript": SUBSCRIPTS,
+    **known.OBJECTS,
     "any": [
         *([[1.5, 2], [3, 4]], 2, (2, 3), Code("np.ones((2, 3))"), Code("bytearray(16)")),
         *(Code("sf.Tensor"), Code("sf.float32"), Code("lambda x, *_: x")),
@@ -119,9 +120,14 @@ def _bases(trials: Trials, random: Random) -> list[Call]:
     target = trials.target
     required = [p for p in target.parameters if p.required]
     names = [p.name for p in target.parameters]
-    listed = known.CALLS.get(target.name) or known.CALLS.get(target.name.removesuffix("_"), [])
+    listed = (
+        known.CALLS.get(target.path)
+        or known.CALLS.get(target.name)
+        or known.CALLS.get(target.name.removesuffix("_"), [])
+    )
     fitting = [values for values in listed if len(required) <= len(values) <= len(names)]
     calls = [dict(zip(names, values, strict=False)) for values in fitting]
+    calls += [target.example] if target.example is not None and not calls else []
     if found := [call for call in calls if _is_valid(trials, call)]:
         return found
 

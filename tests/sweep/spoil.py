@@ -1,5 +1,6 @@
 """Turns valid calls into doubtful ones."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,6 +8,7 @@ from math import inf, nan
 from random import Random
 from typing import Any
 
+import known
 from catalog import Call, Parameter, Target
 from search import SUBSCRIPTS
 from trial import REFUSED, STOPPED, Trials
@@ -55,6 +57,10 @@ BY_KIND: dict[str, list[Any]] = {
         *((0,) * 9, (None,) * 70, Code("(..., ...)"), (True, False), ([0, 1], [0, 1, 0]), [MIN]),
     ],
     "any": [*INTEGERS, *FLOATS, *NESTED],
+    **{
+        kind: [*itertools.chain(*known.OBJECTS.values()), *known.BAD_OBJECTS.get(kind, []), *NESTED]
+        for kind in known.OBJECTS
+    },
 }
 
 
@@ -159,7 +165,8 @@ def weight(target: Target) -> int:
     """Roughly how many ways there are to spoil the target."""
     each = {"tensor": 6, "tensors": 12, "ints": 9, "floats": 9, "subscript": 12, "any": 12}
     each |= {"int": 3, "float": 3}
-    return 1 + sum(each.get(kind, 1) for p in target.parameters for kind in p.kinds)
+    ways = 1 + sum(each.get(kind, 1) for p in target.parameters for kind in p.kinds)
+    return ways if target.is_op else math.ceil(ways / 3)  # each call of these costs several
 
 
 def _with_gradients(target: Target, call: Call) -> Call:

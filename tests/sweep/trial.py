@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import re
 import signal
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import known
+import objects
 import surefoot as sf
 from catalog import Call, Target
 from surefoot import errors
@@ -22,6 +24,7 @@ HANG = 4  # seconds of CPU time, after which the worker is ended
 DEADLOCK = 120  # the same in wall time
 
 REFUSED, STOPPED = object(), object()
+_UNFIT = re.compile(r"\(\) (takes|missing|got an unexpected)")
 
 
 class Interrupt(BaseException):
@@ -136,6 +139,7 @@ class Trials:
                 self._armed = False
             except Interrupt:
                 self.report.counts["interrupted"] += 1
+                sf.set_grad_enabled(True)  # it may have struck on the way out of `no_grad`
                 return STOPPED
         self._check_unchanged(arguments, result is REFUSED)
         return result
@@ -145,8 +149,13 @@ class Trials:
             result = self.target(arguments.values)
         except Exception as error:
             self.report.counts["refused"] += 1
-            self.message = str(error)
-            if self._is_ours(error) and not self.message.startswith(self.target.prefixes):
+            self.message = str(error.args[0] if isinstance(error, KeyError) else error)
+            is_own = self.target.name not in known.CALL_THEIR_ARGUMENT
+            if (
+                self._is_ours(error)
+                and is_own
+                and not self.message.startswith(self.target.prefixes)
+            ):
                 self.fail("wrong name", self.message)
             return REFUSED
         try:
@@ -161,6 +170,8 @@ class Trials:
     def _is_ours(self, error: Exception) -> bool:
         if isinstance(error, errors.InternalError):
             self.fail("internal error", str(error))
+        elif self.target.name in known.CALL_THEIR_ARGUMENT and _UNFIT.search(str(error)):
+            pass  # Python's own refusal of a call that does not fit a signature
         elif not isinstance(error, errors.Error):
             self.fail("foreign error", f"{type(error).__name__}: {error}")
         else:
@@ -169,6 +180,8 @@ class Trials:
 
     def _may_come_late(self, error: Exception, arguments: Arguments) -> bool:
         """Whether it is a fault of the backward pass alone, which the call could not foresee."""
+        if not self.target.is_op:  # using an object is a call of its own, which may be refused
+            return True
         if isinstance(error, errors.AutogradError):  # the op overwrote an operand that it saved
             overlaps = len(self._updated(arguments)) > 1 and arguments.has_expression
             return overlaps and "modified by an in" in str(error)
@@ -181,10 +194,12 @@ class Trials:
     def _use(self, result: Any, arguments: Arguments) -> None:
         if self.target.is_setting:
             repr((sf.ones(2, 3) / 3).sum(0))
+        if not self.target.is_op:
+            result = objects.use(result)
         if isinstance(result, Iterator):
             result = list(itertools.islice(result, 4))
         outputs = tensors_in(result)
-        if self.target.in_place and result is None:
+        if self.target.in_place and self.target.is_op and result is None:
             outputs = tensors_in(arguments.values[self.target.parameters[0].name])
         for output in outputs:
             read(output)
@@ -199,7 +214,8 @@ class Trials:
                     read(leaf.grad)
 
     def _updated(self, arguments: Arguments) -> set[str]:
-        return {*self.target.written(arguments.values), *known.UPDATED.get(self.target.name, ())}
+        updated = known.UPDATED.get(self.target.name) or known.UPDATED.get(self.target.owner, ())
+        return {*self.target.written(arguments.values), *updated}
 
     def _check_unchanged(self, arguments: Arguments, refused: bool) -> None:
         exempt = self._updated(arguments)

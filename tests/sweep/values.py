@@ -13,7 +13,7 @@ import numpy as np
 
 import surefoot as sf
 
-__all__ = ["inf", "nan", "np", "over", "sf", "t"]
+__all__ = ["dataset", "inf", "nan", "new_optimizer", "np", "over", "parameters", "sf", "t"]
 
 LARGE = 4100  # elements, enough for an op to be deferred
 
@@ -145,6 +145,21 @@ def over(tensor: sf.Tensor, shape: tuple[int, ...], how: str) -> sf.Tensor:
     if how == "expanded":
         steps = [0] * len(shape)
     return tensor.as_strided(shape, steps, 0 if how == "shifted" else tensor.storage_offset())
+
+
+def parameters() -> list[sf.Tensor]:
+    """A matrix to optimize, with a gradient."""
+    matrix = sf.nn.Parameter(t((2, 3)))
+    matrix.grad = t((2, 3), seed=1)
+    return [matrix]
+
+
+def new_optimizer() -> sf.optim.Optimizer:
+    return sf.optim.SGD(parameters(), 0.1, 0.9)
+
+
+def dataset() -> Any:
+    return sf.utils.data.TensorDataset(t((4, 3)), t((4,), "int64"))
 
 
 def specs_in(value: Any) -> Iterator[T]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
+_PAIRS = "a mapping or an iterable of pairs"
+
 
 class _ModuleSequence(Module):
     """Children in order, with the methods of a list."""
@@ -24,13 +26,12 @@ class _ModuleSequence(Module):
         return _checks.position(self._get_name(), "index", index, len(self))
 
     def _checked(self, modules: Iterable[Module | None]) -> list[Module | None]:
-        if not isinstance(modules, Iterable):
+        if isinstance(modules, Tensor) or not isinstance(modules, Iterable):
             raise _checks.wrong_type(self._get_name(), "modules", "an iterable", modules)
-        items = list(modules)
-        for item in items:
-            if item is not None:
-                _checks.instance(self._get_name(), "each item", item, Module)
-        return items
+        return [
+            None if item is None else _checks.instance(self._get_name(), "each item", item, Module)
+            for item in modules
+        ]
 
     def _renumber(self, modules: list[Module | None]) -> None:
         self._modules = {str(place): module for place, module in enumerate(modules)}
@@ -198,12 +199,12 @@ class _Dictionary(Module):
 
     def update(self, entries: Any) -> None:
         """Add the entries of a mapping or of an iterable of pairs."""
+        if isinstance(entries, Tensor):
+            raise _checks.wrong_type(self._get_name(), "entries", _PAIRS, entries)
         try:
             pairs = dict(entries)
         except (TypeError, ValueError) as error:
-            raise _checks.wrong_type(
-                self._get_name(), "entries", "a mapping or an iterable of pairs", entries
-            ) from error
+            raise _checks.wrong_type(self._get_name(), "entries", _PAIRS, entries) from error
         for key, value in pairs.items():
             self[key] = value
 
@@ -327,7 +328,7 @@ class ParameterList(Module):
 
     def extend(self, values: Iterable[Any]) -> Self:
         """Add each of `values` at the end."""
-        if isinstance(values, Tensor) or not isinstance(values, Iterable):
+        if hasattr(values, "shape") or not isinstance(values, Iterable):
             raise _checks.wrong_type("ParameterList", "values", "an iterable of tensors", values)
         for value in list(map(_as_parameter, values)):
             setattr(self, str(self._size), value)

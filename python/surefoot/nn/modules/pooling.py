@@ -142,8 +142,7 @@ class _LPPoolNd(_WindowNd):
         self.ceil_mode = Check(self).flag("ceil_mode", ceil_mode)
 
     def forward(self, input: Tensor) -> Any:
-        pool = (F.lp_pool1d, F.lp_pool2d, F.lp_pool3d)[self._dims - 1]
-        return pool(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+        return self._function(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
 class _AdaptivePoolNd(Module):
@@ -307,15 +306,18 @@ class LPPool1d(_LPPoolNd):
     """The root of the sum of powers `norm_type` in each window of (N, C, L)."""
 
     _dims = 1
+    _function = staticmethod(F.lp_pool1d)
 
 
 class LPPool2d(_LPPoolNd):
     """The root of the sum of powers `norm_type` in each window of (N, C, H, W)."""
 
     _dims = 2
+    _function = staticmethod(F.lp_pool2d)
 
 
 class LPPool3d(_LPPoolNd):
     """The root of the sum of powers `norm_type` in each window of (N, C, D, H, W)."""
 
     _dims = 3
+    _function = staticmethod(F.lp_pool3d)

@@ -197,6 +197,7 @@ def remove_parametrizations(
         raise errors.ValueError(
             f"{call}: tensor_name must be that of a parametrized tensor, got {tensor_name!r}"
         )
+    leave_parametrized = _checks.flag(call, "leave_parametrized", leave_parametrized)
     chain = module.parametrizations[tensor_name]
     if chain.is_tensor:
         tensor = chain.original
