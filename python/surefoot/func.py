@@ -176,7 +176,7 @@ def hessian(func: _Function, argnums: _Argnums = 0) -> _Function:
 
 
 def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """Return `func(*primals)`, a function from its cotangents to those of `primals`, and any aux."""
+    """Return `func(*primals)`, a map from its cotangents to those of `primals`, and any aux."""
     if not callable(func):
         raise _checks.wrong_type("vjp", "func", "callable", func)
     trace = _Trace("vjp", func, primals, _checks.flag("vjp", "has_aux", has_aux))
@@ -199,7 +199,7 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
     kinds = {(type(_checks.instance(call, "each model", m, Module)), m.training) for m in models}
     if len(kinds) != 1:
         raise errors.ValueError(
-            f"{call}: models must be at least one, all of one class and mode, got {len(kinds)} kinds"
+            f"{call}: models must be of exactly one class and mode, got {len(kinds)} kinds"
         )
 
     def stacked(states: list[dict[str, Tensor]]) -> dict[str, Tensor]:

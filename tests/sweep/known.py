@@ -40,6 +40,9 @@ OPERATORS = {
     "__reduce__": "pickle",
 }
 
+# The arguments that come first in both the getter and the setter of a setting.
+SETTING_KEYS = {"get_autocast_dtype": ("cpu",)}
+
 # Ops that write to their first argument though their name does not say so.
 IN_PLACE = {"__setitem__", "slice_update"}
 
@@ -116,7 +119,7 @@ def _codes(*sources: str) -> list[Code]:
 _STEP = "sf.optim.lr_scheduler.StepLR"
 _LAYER = "sf.nn.Transformer{}Layer(2, 2, 2)"
 
-# Kinds of argument that are objects: valid values, doubtful ones, and the parameters that take them.
+# Kinds of argument that are objects: valid values, doubtful ones, and their parameters.
 OBJECTS = {
     "params": _codes("parameters()", "[{'params': parameters(), 'lr': 0.5}]"),
     "optimizer": _codes("new_optimizer()"),

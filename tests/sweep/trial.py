@@ -76,9 +76,13 @@ def _settings_restored() -> Iterator[None]:
         (sf.memory.set_limit, sf.memory.limit()),
         (sf.set_grad_enabled, sf.is_grad_enabled()),
         *(
-            (getattr(sf, "s" + name[1:]), getattr(sf, name)())
+            (
+                functools.partial(getattr(sf, "s" + name[1:]), *keys),
+                getattr(sf, name)(*keys),
+            )
             for name in dir(sf)
             if name.startswith("get_") and hasattr(sf, "s" + name[1:])
+            for keys in [known.SETTING_KEYS.get(name, ())]
         ),
     ]
     try:

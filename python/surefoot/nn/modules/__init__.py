@@ -1,5 +1,6 @@
 """The layers, one family to a file."""
 
+from surefoot.nn.modules import utils as utils
 from surefoot.nn.modules.activation import (
     CELU,
     ELU,
