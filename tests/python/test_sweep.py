@@ -93,8 +93,11 @@ def sweep(*arguments):
     )
 
 
-def test_a_seeded_slice_finds_nothing():
-    result = sweep("run.py", "--calls", "20000", "--seed", "0")
+@pytest.mark.parametrize(
+    ("part", "calls"), [("ops", 20000), ("nn", 3000), ("optim", 1000), ("utils", 500)]
+)
+def test_a_seeded_slice_finds_nothing(part, calls):
+    result = sweep("run.py", "--part", part, "--calls", str(calls), "--seed", "0")
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -166,6 +166,7 @@ CALLS = {
     "multilabel_margin_loss": [(_floats(2, 4), T((2, 4), "int64", "index", last=-1))],
     "Subset": [(Code("dataset()"), [2, 0])],
     "SubsetRandomSampler": [([2, 0],)],
+    "StackDataset": [([Code("dataset()"), [1, 2, 3, 4]],)],
     "TensorDataset": [([_floats(3, 2), _unique(3)],)],
     **{"cuda.set_device": [(-1,)], "cuda.device": [(-1,)], "cuda.stream": [(None,)]},
     "Fold": [((2, 2), (1, 2))],

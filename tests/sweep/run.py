@@ -44,6 +44,11 @@ def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
         spoil.sweep(trials, valid, count, Random(f"{seed} {target.path}"))
 
 
+def part_of(target: catalog.Target) -> str:
+    package = target.owner.partition(".")[0]
+    return "ops" if target.is_op else package if package in ("optim", "utils") else "nn"
+
+
 def show(failures: list[Failure], examples: int) -> None:
     groups = defaultdict(list)
     for failure in failures:
@@ -61,6 +66,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--calls", type=int, default=400_000, help="spoiled calls to make")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ops", nargs="+", default=["*"], metavar="GLOB", help="as in 'linalg.*'")
+    parser.add_argument("--part", choices=["ops", "nn", "optim", "utils"], help="all by default")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--examples", type=int, default=3, help="to show for each op and kind")
     options = parser.parse_args(arguments)
@@ -69,7 +75,8 @@ def main(arguments: list[str] | None = None) -> int:
     targets = [
         target
         for target in (*catalog.targets(), *objects.targets())
-        if any(
+        if options.part in (None, part_of(target))
+        and any(
             fnmatchcase(name, glob) for glob in options.ops for name in (target.path, target.name)
         )
     ]

@@ -100,6 +100,8 @@ class Sequential(_ModuleSequence):
 
     def forward(self, input: Any) -> Any:
         for module in self:
+            if module is None:
+                raise _checks.wrong_type(self._get_name(), "each item", "a Module to call", module)
             input = module(input)
         return input
 
