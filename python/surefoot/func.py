@@ -66,16 +66,15 @@ class _Trace:
             result = func(*_rebuilt(primals, iter(self.inputs)))
         if has_aux and not (isinstance(result, tuple) and len(result) == 2):
             raise _checks.wrong_type(call, "the result of func", "a pair (output, aux)", result)
-        self.output, aux = result if has_aux else (result, None)
+        pair: Any = result if has_aux else (result, None)
+        self.output = pair[0]
         self.outputs = _tensors(call, "each result of func", self.output)
         # Results keep a history only if something outside this call could use it.
         self.is_nested = outer and (
             any(tensor.requires_grad for tensor in given)
             or _has_other_sources(self.outputs, self.inputs)
         )
-        self.value, self.aux = (
-            (self.output, aux) if self.is_nested else _detached((self.output, aux))
-        )
+        self.value, self.aux = pair if self.is_nested else _detached(pair)
 
     def pull(self, outputs: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor]:
         """Return the gradient for each input."""

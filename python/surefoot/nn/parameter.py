@@ -64,7 +64,7 @@ class UninitializedTensorMixin(Tensor):
             "is called or loads a state dict; call the module on an example first"
         )
 
-    shape = property(_refuse)  # type: ignore[assignment]
+    shape = property(_refuse)
     numel = nelement = tolist = numpy = share_memory_ = _refuse
 
     def __repr__(self) -> str:

@@ -2,14 +2,16 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from surefoot.utils.hooks import RemovableHandle, _add_hook
 
 _Hook = Callable[..., Any]
 
 
-class _WithoutModule(NamedTuple):
+@dataclass
+class _WithoutModule:
     """A hook that does not take the module. Unlike a closure, it can be pickled."""
 
     hook: _Hook

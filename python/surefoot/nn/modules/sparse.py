@@ -93,8 +93,9 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> "Embedding":
         """Return a table that shares the memory of the matrix `embeddings`."""
+        rows, columns = cls._table_shape(embeddings)
         settings = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*cls._table_shape(embeddings), *settings, _weight=embeddings, _freeze=freeze)
+        return cls(rows, columns, *settings, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -151,7 +152,8 @@ class EmbeddingBag(_Table):
     ) -> "EmbeddingBag":
         """Return a table that shares the memory of the matrix `embeddings`."""
         settings = (max_norm, norm_type, scale_grad_by_freq, mode, sparse, embeddings)
-        table = cls(*cls._table_shape(embeddings), *settings, include_last_offset, padding_idx)
+        rows, columns = cls._table_shape(embeddings)
+        table = cls(rows, columns, *settings, include_last_offset, padding_idx)
         return table.requires_grad_(not freeze)
 
     def forward(

@@ -33,6 +33,7 @@ def _fold(
     with sf.no_grad(), _checks.speaking_as(call):
         factor = (variance + eps).rsqrt() * (1 if scale is None else scale)
         offset = ((0 if bias is None else bias) - mean) * factor + (0 if shift is None else shift)
+        leading: tuple[int, ...]
         if transpose:  # the weight is (groups * inputs of a group, outputs of a group, ...)
             blocks, leading = weight.unflatten(0, (groups, -1)), (groups, 1, -1)
         else:
