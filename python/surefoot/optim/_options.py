@@ -1,10 +1,12 @@
 """Checks of the options that several optimizers have."""
 
 import math
+from collections.abc import Iterable, Sized
 from typing import Any
 
 from surefoot import Tensor, _checks, errors
 
+_LONGEST = 10**7
 _FLAGS = frozenset(
     ("amsgrad", "capturable", "centered", "decoupled_weight_decay", "differentiable", "foreach",
      "fused", "maximize", "nesterov")
@@ -27,6 +29,18 @@ def check_common(call: str, group: dict[str, Any], defaults: dict[str, Any]) -> 
         _checks.number(call, "weight_decay", group["weight_decay"])
     if group.get("differentiable"):
         raise errors.NotImplementedError(f"{call}: differentiable=True is not supported")
+
+
+def listed(call: str, name: str, value: Any, allowed: str) -> list[Any]:
+    """Return the items of an iterable, of which a sized one may have `_LONGEST`."""
+    if not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
+        raise _checks.wrong_type(call, name, allowed, value)
+    if isinstance(value, Sized) and len(value) > _LONGEST:
+        raise errors.ValueError(
+            f"{call}: {name} must have at most {_LONGEST} items, got {len(value)}"
+        )
+    with _checks.speaking_as(call):
+        return list(value)
 
 
 def several(call: str, name: str, value: Any, count: int = 2) -> tuple[Any, ...]:

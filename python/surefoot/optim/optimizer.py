@@ -9,6 +9,7 @@ from typing import Any
 
 from surefoot import Tensor, _checks, errors
 from surefoot._gradients import clear_gradients
+from surefoot.optim import _options
 from surefoot.utils.hooks import RemovableHandle, _add_hook
 
 __all__ = [
@@ -102,11 +103,12 @@ class Optimizer:
             self.add_param_group(group)
 
     def _listed(self, params: object) -> list[Any]:
+        call = type(self).__name__
+        allowed = "an ordered iterable of tensors or dicts, such as model.parameters()"
         # A set has another order in each run, which would scramble a saved state.
-        if isinstance(params, (Tensor, set, frozenset)) or not isinstance(params, Iterable):
-            allowed = "an ordered iterable of tensors or dicts, such as model.parameters()"
-            raise _checks.wrong_type(type(self).__name__, "params", allowed, params)
-        return list(params)
+        if isinstance(params, (Tensor, set, frozenset)):
+            raise _checks.wrong_type(call, "params", allowed, params)
+        return _options.listed(call, "params", params, allowed)
 
     def _check_group(self, group: _Group) -> None:
         """Raise if an option of `group` is not allowed."""

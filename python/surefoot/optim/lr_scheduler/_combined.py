@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from surefoot import _checks, errors
+from surefoot.optim._options import listed
 from surefoot.optim.lr_scheduler._base import LRScheduler, set_option
 from surefoot.optim.lr_scheduler._plateau import ReduceLROnPlateau
 from surefoot.optim.optimizer import Optimizer
@@ -15,9 +16,7 @@ class _Combined(LRScheduler):
 
     def _adopt(self, schedulers: Iterable[LRScheduler], optimizer: Optimizer | None) -> None:
         call = type(self).__name__
-        if not isinstance(schedulers, Iterable):
-            raise _checks.wrong_type(call, "schedulers", "a list of schedulers", schedulers)
-        self._schedulers = list(schedulers)
+        self._schedulers = listed(call, "schedulers", schedulers, "a list of schedulers")
         if not self._schedulers:
             raise errors.ValueError(f"{call}: schedulers must not be empty")
         for place, scheduler in enumerate(self._schedulers):
@@ -70,9 +69,7 @@ class SequentialLR(_Combined):
     ) -> None:
         call = self._attach(optimizer, last_epoch)
         self._adopt(schedulers, optimizer)
-        if not isinstance(milestones, Iterable):
-            raise _checks.wrong_type(call, "milestones", "a list of ints", milestones)
-        self._milestones = list(milestones)
+        self._milestones = listed(call, "milestones", milestones, "a list of ints")
         steps = [_checks.number(call, "milestones", step) for step in self._milestones]
         if len(steps) != len(self._schedulers) - 1 or steps != sorted(steps):
             raise errors.ValueError(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from surefoot import _checks
+from surefoot.optim._options import listed
 from surefoot.optim.lr_scheduler._base import LRScheduler, function_state, positive
 from surefoot.optim.optimizer import Optimizer
 
@@ -110,8 +111,7 @@ class MultiStepLR(_FactorLR):
         last_epoch: int = -1,
     ) -> None:
         call = type(self).__name__
-        if not isinstance(milestones, Iterable):
-            raise _checks.wrong_type(call, "milestones", "a list of ints", milestones)
+        milestones = listed(call, "milestones", milestones, "a list of ints")
         steps = [_checks.number(call, "milestones", step, -math.inf) for step in milestones]
         _checks.number(call, "gamma", gamma)
         self.milestones = Counter(int(step) if step.is_integer() else step for step in steps)
