@@ -13,7 +13,7 @@ import numpy as np
 
 import surefoot as sf
 
-__all__ = ["dataset", "inf", "nan", "new_optimizer", "np", "over", "parameters", "sf", "t"]
+__all__ = ["inf", "nan", "new_dataset", "new_optimizer", "np", "over", "parameters", "sf", "t"]
 
 LARGE = 4100  # elements, enough for an op to be deferred
 
@@ -158,7 +158,7 @@ def new_optimizer() -> sf.optim.Optimizer:
     return sf.optim.SGD(parameters(), 0.1, 0.9)
 
 
-def dataset() -> Any:
+def new_dataset() -> Any:
     return sf.utils.data.TensorDataset(t((4, 3)), t((4,), "int64"))
 
 
