@@ -23,7 +23,7 @@ namespace {
 /// Where along `dim` the extreme so far is. The scan primitive only adds, so this is a host loop.
 template <class T>
 Tensor leaders(const Tensor& values, int dim, bool largest) {
-  const Shape shape = values.shape();
+  const Shape& shape = values.shape();
   const Block memory = host_allocator().allocate(shape.numel() * int64_t{sizeof(T)});
   const T* x = memory.data<T>();
   engine::to_host(values.view(), memory.data());
