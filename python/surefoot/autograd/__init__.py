@@ -1,5 +1,8 @@
 """Automatic differentiation, of any order."""
 
+from types import ModuleType
+
+from surefoot import _submodules
 from surefoot.autograd import functional, graph
 from surefoot.autograd._passes import backward, grad
 from surefoot.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
@@ -24,3 +27,7 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    return _submodules.load(__name__, name)

@@ -6,10 +6,15 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/formulas.h"
+#include "surefoot/ops/gather.h"
+#include "surefoot/ops/placing.h"
+#include "surefoot/ops/shape.h"
+#include "surefoot/ops/sorting.h"
 #include "surefoot/ops/special.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/node.h"
+#include "surefoot/tensor/strided.h"
 
 namespace surefoot {
 namespace {
@@ -49,25 +54,24 @@ struct Hat {
   Expr a;
 };
 
-/// `counts`, with one more try for each that is still negative.
-Tensor try_large_counts(const Tensor& counts, const Tensor& rates, Generator* generator) {
+/// A count for each rate, or -1 where the try is rejected.
+Tensor try_large_counts(const Tensor& rates, Generator* generator) {
   const auto propose = [](Expr rate, Expr draw) {
     const Hat hat(rate, draw);
     return floor((((2 * hat.a / hat.edge) + hat.b) * hat.u) + rate + 0.43);
   };
-  const auto accept = [](Expr count, Expr rate, Expr draw, Expr v, Expr k, Expr log_factorial) {
+  const auto accept = [](Expr rate, Expr draw, Expr v, Expr k, Expr log_factorial) {
     const Hat hat(rate, draw);
     const Expr is_sure = (hat.edge >= 0.07) & (v <= 0.9277 - (3.6224 / (hat.b - 2)));
     const Expr is_possible = (k >= 0) & ((hat.edge >= 0.013) | (v <= hat.edge));
     const Expr height =
         v * (1.1239 + (1.1328 / (hat.b - 3.4))) / ((hat.a / hat.edge / hat.edge) + hat.b);
     const Expr is_under = log(height) <= (k * log(rate)) - rate - log_factorial;
-    return select((count < 0) & (is_sure | (is_possible & is_under)), k, count);
+    return select(is_sure | (is_possible & is_under), k, -1);
   };
   const Tensor draws = uniform_like(rates, generator);
   const Tensor proposed = map(propose, rates, draws);
-  return map(accept, counts, rates, draws, uniform_like(rates, generator), proposed,
-             lgamma(proposed + 1));
+  return map(accept, rates, draws, uniform_like(rates, generator), proposed, lgamma(proposed + 1));
 }
 
 }  // namespace
@@ -82,10 +86,16 @@ Tensor poisson(const Tensor& input, Generator* generator) {
   const auto first_try = [](Expr rate, Expr u) {
     return select(rate < kLargeRate, small_count(rate, u), -1);
   };
-  Tensor counts = map(first_try, rates, uniform_like(rates, generator));
-  while (find_offender(counts, lt(counts, 0))) counts = try_large_counts(counts, rates, generator);
+  const Tensor counts = flatten(map(first_try, rates, uniform_like(rates, generator)));
+  if (!input.device().is_meta()) {
+    for (Tensor open = flatten(nonzero(lt(counts, 0))); open.numel() > 0;) {
+      const Tensor tries = try_large_counts(take(rates, open), generator);
+      put_(counts, open, tries);
+      open = masked_select(open, lt(tries, 0));
+    }
+  }
   // As in PyTorch, a sample is in the graph, with a gradient of zero.
-  return record(cast(counts, input.dtype()), {input}, {},
+  return record(reshaped(cast(counts, input.dtype()), input.shape()).detach(), {input}, {},
                 [](const Backward& context) { return Gradients{filled_like(context.grad(), 0)}; });
 }
 
