@@ -1,4 +1,5 @@
 #include "declare.h"
+#include "surefoot/ops/inline_code.h"
 #include "surefoot/ops/meta_ops.h"
 
 namespace surefoot::python {
@@ -39,6 +40,13 @@ const Declarations declarations([] {
           "Combines each `y[i0, i1, ...]` into element `[indexes]` of a tensor of `shape`, by "
           "'add', 'multiply', 'maximum' or 'minimum'. It is dropped where an index is out of range "
           "or a condition is true.");
+  declare("_run_code(source, inputs, like, numbers)", kPrivate,
+          [](std::string_view source, const TensorList& inputs, const TensorList& like,
+             const Doubles& numbers) {
+            const Op::Suspend unnamed;
+            return run_inline_code(std::string(source), inputs, like,
+                                   {numbers.begin(), numbers.end()});
+          });
 });
 
 }  // namespace

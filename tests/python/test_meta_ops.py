@@ -1,4 +1,4 @@
-"""`reindex` and `reindex_reduce`, against loops and an evaluator of C that shares nothing with them."""
+"""`reindex` and `reindex_reduce`, against loops and an independent evaluator of C."""
 
 import math
 import random
@@ -159,17 +159,18 @@ def test_random_maps_move_elements_as_the_loops_do(seed):
 
 def test_any_text_is_evaluated_or_refused_with_a_caret():
     rng, x = random.Random(0), sf.arange(4.0)
-    pieces = [*BINARY, *"()()?:,!~@.;\"\\{\n\0é ", "i0", "i7", "1", "09", "0x", "@e0", "min", "::"]
+    pieces = [*BINARY, *'()()?:,!~@.;"\\{\n\0é ', "i0", "i7", "1", "09", "0x", "@e0", "min", "::"]
     pieces += ["xshape", "extras", "9" * 20, "std::", "i0", "2", "@e0(i0)", "e"]
-    accepted = 0
+    refusals = []
     for _ in range(10000):
         text = "".join(rng.choices(pieces, k=rng.randrange(6)))
         try:
             assert set(x.reindex([3], [text], extras=[x.long()]).tolist()) <= {0, 1, 2, 3}
-            accepted += 1
         except ValueError as error:
-            assert re.fullmatch(r"reindex: indexes\[0\] must .*:\n    .*\n +\^", str(error)), text
-    assert accepted > 100
+            refusals.append(str(error))
+    form = re.compile(r"reindex: indexes\[0\] must .*:\n    .*\n +\^")
+    assert [message for message in refusals if not form.fullmatch(message)] == []
+    assert 5000 < len(refusals) < 9900
 
 
 @pytest.mark.parametrize(

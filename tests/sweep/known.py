@@ -7,6 +7,7 @@ NOT_CALLED_BY_USERS = {
     *("dtype", "layout", "memory_format"),
     *("__new__", "__init__", "__array_wrap__", "__deepcopy__", "__format__"),
 }
+NOT_CALLED_BY_USERS |= {"code"}  # which would run the compiler for each spoiled call
 
 # Callables with no valid call: they need a GPU, or exist only to explain themselves.
 ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.pin_memory", "Tensor.record_stream", "Tensor.__delitem__"}

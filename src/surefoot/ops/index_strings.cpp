@@ -244,7 +244,7 @@ class Evaluator {
     parsed.mapping.map.domain =
         DimSet::all(scope_.y.rank()).without(parsed.used).reduced(scope_.y, true);
     Term result = reindex(extra, parsed.mapping);
-    result.undefined = undefined;
+    result.undefined = std::move(undefined);
     return result;
   }
 

@@ -1,0 +1,24 @@
+#include "surefoot/engine/foreign.h"
+
+#include "surefoot/engine/fusion.h"
+#include "surefoot/engine/lock.h"
+
+namespace surefoot::engine {
+
+void call_foreign(const std::vector<View>& views, FunctionRef<void(void* const*)> run) {
+  const Lock lock;
+  // These references also tell other threads not to overwrite the memory.
+  std::vector<ValuePtr> values;
+  std::vector<void*> addresses;
+  values.reserve(views.size());
+  for (const View& view : views) values.push_back(view.storage->value());
+  for (const View& view : views) {
+    const ValuePtr& value = values[addresses.size()];
+    realize(value);
+    const int64_t offset = view.shape.numel() == 0 ? 0 : view.offset;
+    addresses.push_back(static_cast<char*>(value->data) + (offset * itemsize(view.dtype)));
+  }
+  run_unlocked([&] { run(addresses.data()); });
+}
+
+}  // namespace surefoot::engine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "surefoot/core/function_ref.h"
+#include "surefoot/engine/view.h"
+
+namespace surefoot::engine {
+
+/// Calls code that is not ours with the address of the first element of each view, and without
+/// the lock. It may write only to storages fresh from `allocate`, and must keep no address.
+void call_foreign(const std::vector<View>& views, FunctionRef<void(void* const*)> run);
+
+}  // namespace surefoot::engine
