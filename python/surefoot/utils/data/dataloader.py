@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import surefoot as sf
 from surefoot import Generator, _checks, errors
+from surefoot.utils.data import _arguments
 from surefoot.utils.data._fetching import Source
 from surefoot.utils.data._utils.collate import default_collate, default_convert
 from surefoot.utils.data._worker_info import get_worker_info
@@ -75,8 +76,8 @@ class DataLoader(Generic[_T_co]):
             if function is not None and not callable(function):
                 raise _checks.wrong_type("DataLoader", name, "callable", function)
         for name, keys in ("sampler", sampler), ("batch_sampler", batch_sampler):
-            if not (keys is None or hasattr(keys, "__iter__") or hasattr(keys, "__getitem__")):
-                raise _checks.wrong_type("DataLoader", name, "iterable", keys)
+            if keys is not None:
+                _arguments.iterable("DataLoader", name, keys)
         shuffle = _checks.flag("DataLoader", "shuffle", shuffle)
         drop_last = _checks.flag("DataLoader", "drop_last", drop_last)
         if generator is not None:
@@ -211,4 +212,5 @@ def _choose_sampler(dataset: Any, sampler: Any, shuffle: bool, generator: Genera
     if sampler is not None:
         _refuse("sampler", shuffle=shuffle)
         return sampler
+    _arguments.sized("DataLoader", "dataset", dataset)
     return RandomSampler(dataset, generator=generator) if shuffle else SequentialSampler(dataset)

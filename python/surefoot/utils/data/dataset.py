@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import surefoot as sf
 from surefoot import Generator, Tensor, _checks, errors
+from surefoot.utils.data import _arguments
 
 __all__ = [
     "ChainDataset",
@@ -72,7 +73,7 @@ class StackDataset(Dataset[Any]):
             raise errors.ValueError("StackDataset: give data sets either by position or by name")
         parts = args or tuple(kwargs.values())
         for part in parts:
-            if not (hasattr(part, "__getitem__") and hasattr(part, "__len__")):
+            if not (hasattr(type(part), "__getitem__") and hasattr(type(part), "__len__")):
                 allowed = "indexable and have a length"
                 raise _checks.wrong_type("StackDataset", "each data set", allowed, part)
         lengths = list(map(len, parts))
@@ -94,8 +95,8 @@ class Subset(Dataset[_T_co]):
     """The samples of `dataset` at `indices`."""
 
     def __init__(self, dataset: Dataset[_T_co], indices: Sequence[int]) -> None:
-        self.dataset = dataset
-        self.indices = indices
+        self.dataset: Dataset[_T_co] = _arguments.indexable("Subset", "dataset", dataset)
+        self.indices: Sequence[int] = _arguments.sized("Subset", "indices", indices)
 
     def __getitem__(self, idx: Any) -> _T_co:
         key = [self.indices[i] for i in idx] if isinstance(idx, list) else self.indices[idx]
@@ -114,11 +115,11 @@ class ConcatDataset(Dataset[_T_co]):
     """Several data sets, one after another."""
 
     def __init__(self, datasets: Iterable[Dataset[_T_co]]) -> None:
-        self.datasets: list[Any] = list(datasets)
+        self.datasets: list[Any] = list(_arguments.iterable("ConcatDataset", "datasets", datasets))
         if not self.datasets:
             raise errors.ValueError("ConcatDataset: datasets must not be empty")
         for dataset in self.datasets:
-            if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__len__"):
+            if isinstance(dataset, IterableDataset) or not hasattr(type(dataset), "__len__"):
                 allowed = "indexable and have a length"
                 raise _checks.wrong_type("ConcatDataset", "each data set", allowed, dataset)
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
@@ -138,7 +139,7 @@ class ChainDataset(IterableDataset[Any]):
     """Several streams, one after another."""
 
     def __init__(self, datasets: Iterable[Dataset[Any]]) -> None:
-        self.datasets: list[Any] = list(datasets)
+        self.datasets: list[Any] = list(_arguments.iterable("ChainDataset", "datasets", datasets))
         for dataset in self.datasets:
             if not isinstance(dataset, IterableDataset):
                 allowed = "an IterableDataset"
@@ -155,7 +156,9 @@ def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
     """Deal `dataset` at random into parts, given their sizes or fractions that sum to 1."""
-    total = len(dataset)
+    total = len(_arguments.sized("random_split", "dataset", dataset))
+    _arguments.iterable("random_split", "lengths", lengths)
+    _arguments.generator("random_split", generator)
     shares = [_checks.number("random_split", "lengths", length) for length in lengths]
     counts = [int(share) for share in shares]
     if math.isclose(sum(shares), 1):

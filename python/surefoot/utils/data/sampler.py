@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import surefoot as sf
 from surefoot import Generator, Tensor, _checks, errors
+from surefoot.utils.data import _arguments
 
 __all__ = [
     "BatchSampler",
@@ -36,7 +37,7 @@ class SequentialSampler(Sampler[int]):
     """Yields every index in order."""
 
     def __init__(self, data_source: Sized) -> None:
-        self.data_source = data_source
+        self.data_source: Sized = _arguments.sized("SequentialSampler", "data_source", data_source)
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self.data_source)))
@@ -55,12 +56,12 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: Generator | None = None,
     ) -> None:
-        self.data_source = data_source
+        self.data_source: Sized = _arguments.sized("RandomSampler", "data_source", data_source)
         self.replacement = _checks.instance("RandomSampler", "replacement", replacement, bool)
         if num_samples is not None:
             num_samples = _checks.integer("RandomSampler", "num_samples", num_samples, 1)
         self._num_samples = num_samples
-        self.generator = generator
+        self.generator = _arguments.generator("RandomSampler", generator)
         self._population()
 
     def _population(self) -> int:
@@ -91,8 +92,8 @@ class SubsetRandomSampler(Sampler[int]):
     """Yields each of `indices` once, in random order."""
 
     def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
-        self.indices = indices
-        self.generator = generator
+        self.indices = _arguments.sized("SubsetRandomSampler", "indices", indices)
+        self.generator = _arguments.generator("SubsetRandomSampler", generator)
 
     def __iter__(self) -> Iterator[int]:
         order = sf.randperm(len(self.indices), generator=self.generator, device="cpu").tolist()
@@ -113,10 +114,11 @@ class WeightedRandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         call = "WeightedRandomSampler"
-        self.weights = sf.as_tensor(weights, dtype=sf.float64, device="cpu")
+        with _checks.speaking_as(call):
+            self.weights = sf.as_tensor(weights, dtype=sf.float64, device="cpu")
         self.num_samples = _checks.integer(call, "num_samples", num_samples, 1)
         self.replacement = _checks.instance(call, "replacement", replacement, bool)
-        self.generator = generator
+        self.generator = _arguments.generator("WeightedRandomSampler", generator)
         self._checked_weights()
 
     def _checked_weights(self) -> list[float]:
@@ -155,7 +157,7 @@ class BatchSampler(Sampler[list[int]]):
     def __init__(
         self, sampler: Sampler[int] | Iterable[int], batch_size: int, drop_last: bool
     ) -> None:
-        self.sampler = sampler
+        self.sampler = _arguments.iterable("BatchSampler", "sampler", sampler)
         self.batch_size = _checks.integer("BatchSampler", "batch_size", batch_size, 1)
         self.drop_last = _checks.instance("BatchSampler", "drop_last", drop_last, bool)
 

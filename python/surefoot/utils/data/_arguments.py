@@ -1,0 +1,29 @@
+"""Checks that the data sets and samplers share."""
+
+from typing import Any
+
+from surefoot import Generator, _checks
+
+
+def sized(call: str, name: str, value: Any) -> Any:
+    if not hasattr(type(value), "__len__"):
+        raise _checks.wrong_type(call, name, "something with a length", value)
+    return value
+
+
+def indexable(call: str, name: str, value: Any) -> Any:
+    if not hasattr(type(value), "__getitem__"):
+        raise _checks.wrong_type(call, name, "indexable", value)
+    return value
+
+
+def iterable(call: str, name: str, value: Any) -> Any:
+    kind = type(value)
+    is_scalar = hasattr(kind, "__index__") and not hasattr(kind, "__len__")
+    if is_scalar or not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__")):
+        raise _checks.wrong_type(call, name, "iterable", value)
+    return value
+
+
+def generator(call: str, value: Any) -> Generator | None:
+    return None if value is None else _checks.instance(call, "generator", value, Generator)
