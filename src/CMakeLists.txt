@@ -16,6 +16,18 @@ target_include_directories(surefoot PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOU
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(surefoot PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
+# Generated kernels include no header, so the library carries the text of the two that they need.
+set(math_headers surefoot/core/convert.h surefoot/ir/math.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${math_headers})
+foreach(header ${math_headers})
+  file(READ ${header} content)
+  string(REGEX REPLACE "#(pragma once|include|define SUREFOOT_INLINE)[^\n]*\n" "" content "${content}")
+  string(APPEND math_source "R\"source(${content})source\"\n")
+endforeach()
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(CONFIGURE OUTPUT ${generated}/surefoot/ir/math_source.inc CONTENT "@math_source@" @ONLY)
+set_property(SOURCE surefoot/ir/emit.cpp PROPERTY INCLUDE_DIRECTORIES ${generated})
+
 # One copy of the hot loops for each instruction set; backend/cpu/isa.h picks one at run time.
 function(add_instruction_set name)
   add_library(surefoot_${name} OBJECT ${hot_loops})

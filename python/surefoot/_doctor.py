@@ -1,8 +1,11 @@
 """What `python -m surefoot --doctor` prints: the build, the limits and a self-check."""
 
+import contextlib
+import os
 import platform
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import surefoot as sf
 from surefoot import _C, errors, nn
@@ -57,6 +60,37 @@ _CHECKS: dict[str, Callable[[], bool]] = {
 }
 
 
+def _jit() -> str:
+    """Compiles a kernel, or loads it from the cache, and compares it with the interpreter."""
+    before = sf.jit_status()
+    if before.mode == "off":
+        return "off"
+    if not before.compiler:
+        return f"{before.mode}, but there is no C++ compiler, so the interpreter runs every kernel"
+    values, results = sf.linspace(-3, 3, 10_000).clone(), []
+    for mode in ("off", "sync"):
+        sf.set_jit(mode)
+        results.append((values * values + 1).log().tolist())
+    sf.set_jit(before.mode)
+    after = sf.jit_status()
+    if after.runs == before.runs:
+        reason = after.last_failure.strip().partition("\n")[0]
+        return f"{before.mode}, but {after.compiler} fails, so the interpreter serves: {reason}"
+    return f"{before.mode}, with {after.compiler}: {'ok' if results[0] == results[1] else 'WRONG'}"
+
+
+def _cache() -> str:
+    status = sf.jit_status()
+    if status.cache_problem:
+        return f"{status.cache} is not used: {status.cache_problem}".strip()
+    sizes = []
+    for entry in Path(status.cache).glob("*.kernel"):
+        with contextlib.suppress(OSError):  # another process may be trimming it
+            sizes.append(entry.stat().st_size)
+    access = "" if os.access(status.cache, os.W_OK) else ", read-only"
+    return f"{status.cache} ({len(sizes)} kernels, {sum(sizes) / 2**20:.1f} MiB{access})"
+
+
 def _facts() -> dict[str, object]:
     build = _C._build_info()
     return {
@@ -68,6 +102,8 @@ def _facts() -> dict[str, object]:
         "instruction set": build["isa"],
         "threads": sf.get_num_threads(),
         "fusion": "on" if sf.get_fusion() else "off",
+        "jit": _jit(),
+        "jit cache": _cache(),
         "memory limit": f"{sf.memory.limit() / 2**20:.0f} MiB",
     }
 

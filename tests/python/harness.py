@@ -26,15 +26,17 @@ def examples(count):
 
 
 @contextlib.contextmanager
-def engine(fusion=True, threads=None):
-    previous = sf.get_fusion(), sf.get_num_threads()
+def engine(fusion=True, threads=None, jit=None):
+    previous = sf.get_fusion(), sf.get_num_threads(), sf.get_jit()
     sf.set_fusion(fusion)
     sf.set_num_threads(threads or previous[1])
+    sf.set_jit(jit or previous[2])
     try:
         yield
     finally:
         sf.set_fusion(previous[0])
         sf.set_num_threads(previous[1])
+        sf.set_jit(previous[2])
 
 
 @contextlib.contextmanager

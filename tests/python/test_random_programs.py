@@ -99,7 +99,7 @@ class Program:
     STEPS = (
         *["view", "unary", "combine", "write"] * 4,
         *["update", "drop", "rebind"] * 3,
-        *["clone", "reduce", "gather", "scatter", "tangle"] * 2,
+        *["clone", "reduce", "gather", "scatter", "tangle", "rows", "pad"] * 2,
         *["fresh", "cast", "choose", "expose", "look", "join", "reinterpret", "chain", "product"],
     )
 
@@ -372,6 +372,20 @@ class Program:
             theirs = f"{t}.sum({dims}, 'float64', keepdims={keep}).astype('{a.dtype}')"
             self.define(ours, theirs, error=self.sum_error(magnitude))
 
+    def rows(self):
+        """A reduction of each row, a map of its result, and a map of the rows with that."""
+        t, a = self.pick(lambda a: a.ndim > 1 and a.dtype.kind in "if")
+        top, less = f"{t}.amax(-1, True)", f"{t}.max(-1, keepdims=True)"
+        if self.rng.random() < 0.5:
+            self.define(top, less)
+            top = less = self.names[-1]
+        self.define(f"({t} - {top} * 2) * {t}", f"({t} - {less} * 2) * {t}")
+
+    def pad(self):
+        t, a = self.pick(lambda a: a.ndim > 0 and a.size < LARGEST // 2 and a.shape[-1] > 8)
+        widths = [(0, 0)] * (a.ndim - 1) + [(self.rng.randrange(4), self.rng.randrange(4))]
+        self.define(f"sf.nn.functional.pad({t}, {widths[-1]})", f"np.pad({t}, {widths})")
+
     @staticmethod
     def sum_error(magnitude):
         return (2 if magnitude.dtype == "float16" else 64) * np.spacing(magnitude)
@@ -431,6 +445,25 @@ def test_values_match_numpy_whatever_the_engine_does(seeds, rng):
                 assert_same_bits(read(scope.pop(name)), read(expected[name]), f"{name} {setting}")
         for i, arrays in enumerate(zip(scope["seen"], expected["seen"], strict=True)):
             assert_same_bits(*arrays, f"seen[{i}] {setting}")
+
+
+@examples(6)
+@given(programs(60))
+def test_values_do_not_depend_on_the_jit(seeds):
+    with engine(jit="off"):
+        program = Program(seeds)
+
+    def check():
+        scope = replay(program.lines)
+        for name in program.names:
+            assert_same_bits(read(scope.pop(name)), read(program.ours[name]), name)
+
+    with engine(jit="auto"):
+        sf.compile(check)()  # while its kernels are compiled
+    sf.wait_for_jit()
+    with engine(jit="sync"):
+        check()
+    assert sf.jit_status().failed == 0
 
 
 @examples(30)

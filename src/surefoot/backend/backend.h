@@ -19,6 +19,8 @@ class Backend {
   virtual void download(void* host, const void* source, int64_t bytes) = 0;
 
   virtual void run(const ir::Kernel& kernel) = 0;
+  /// The source code that it would compile for `kernel`, less the shared math functions.
+  virtual std::string source(const ir::Kernel& kernel) const = 0;
   virtual void run(const MatmulProblem& problem) = 0;
   virtual void run(const ConvolutionProblem& problem) = 0;
   virtual void run(const ScanProblem& problem) = 0;

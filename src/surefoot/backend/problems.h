@@ -28,6 +28,7 @@ struct MatmulProblem {
   Operand a;
   Operand b;
   void* result;
+  const void* bias = nullptr;  ///< if given, `n` contiguous elements that are added to each row
 };
 
 /// A sliding window over one spatial dimension. Tap `t` of output `o` lies at input position
@@ -65,6 +66,8 @@ struct ConvolutionProblem {
   const void* first;
   const void* second;
   void* result;
+  /// If given, one element to add to each channel of the result, which is then not the weight.
+  const void* bias = nullptr;
 };
 
 /// The maximum of each window over contiguous planes, and its position within the plane. Among

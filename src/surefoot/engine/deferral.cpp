@@ -7,6 +7,7 @@
 #include "surefoot/engine/engine.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
 namespace {
@@ -19,6 +20,7 @@ constexpr int64_t kMostPending = 4096;
 constexpr int64_t kOrphanAllowance = int64_t{128} << 20;
 
 constinit std::atomic<int> fusion_setting{-1};
+constinit thread_local bool issues_hot_work = false;
 
 /// A sum over the sources counts shared work more than once, so it is only a first estimate.
 int estimate_weight(const Sources& sources) {
@@ -100,6 +102,9 @@ bool run_alone(const ir::Function& function, int64_t steps, const Sources& sourc
                          : ir::Argument{nullptr, 0, source.layout, source.scalar});
   }
   kernel.stores.push_back({result.data, steps, ir::Layout::dense(steps), {}});
+  kernel.hot = issues_hot_work;
+  Span span(Event::Kind::Kernel);
+  if (span) span.describe(kernel, result.device, {Op::current()});
   backend(result.device).run(kernel);
   return true;
 }
@@ -112,11 +117,46 @@ ValuePtr run_now(const ir::Function& function, int64_t steps, Device device,
   Plan::make(
       steps, device,
       [&](Plan& plan) {
+        plan.allow_rows();
         plan.store(plan.apply(function, sources), dtype, result->data, result->bytes,
                    ir::Layout::dense(steps));
       },
       [](Plan& plan) { plan.run(Plan::Purpose::Produce); });
   return result;
+}
+
+/// The pending fold, if any, that one of the sources maps element by element.
+std::weak_ptr<Value> find_fold(const Sources& sources, int64_t steps) {
+  for (const Source& source : sources) {
+    const Pending* pending = source.value ? source.value->pending.get() : nullptr;
+    if (pending != nullptr && pending->row_length() > 0 && source.layout.is_dense() &&
+        source.value->numel() == steps) {
+      return pending->fold ? source.value : pending->folded_from;
+    }
+  }
+  return {};
+}
+
+ValuePtr defer(const ir::FunctionPtr& function, int64_t numel, Device device, Sources sources,
+               std::optional<Pending::Fold> fold) {
+  const DType dtype = function->result_dtype();
+  const int64_t bytes = numel * itemsize(dtype);
+  const BinAllocator& allocator = backend(device).allocator();
+  allocator.require_within_limit(bytes);
+  int64_t largest = bytes;
+  for (const Source& source : sources) {
+    if (!source.value || !source.value->pending) continue;
+    const int64_t row_length = source.value->pending->row_length();
+    largest = std::max(largest, source.value->bytes * row_length);
+  }
+  limit_backlog(fold ? bytes * fold->length : largest, allocator.limit());
+  const int weight = limit_weight(sources);
+
+  auto value = std::make_shared<Value>(dtype, bytes, device);
+  value->pending = std::make_unique<Pending>(*value, function, std::move(sources), fold);
+  value->pending->weight += weight;
+  value->pending->hot = issues_hot_work;
+  return value;
 }
 
 }  // namespace
@@ -133,25 +173,32 @@ bool fusion_enabled() {
 
 void set_fusion_enabled(bool enabled) { fusion_setting = enabled ? 1 : 0; }
 
+bool is_hot() { return issues_hot_work; }
+bool set_hot(bool hot) { return std::exchange(issues_hot_work, hot); }
+
 ValuePtr make_value(const ir::FunctionPtr& function, int64_t steps, Device device,
                     Sources sources) {
   const auto is_exposed = [](const Source& source) {
     return source.value && source.value->exposed;
   };
-  if (!fusion_enabled() || steps <= kLargestEager || std::ranges::any_of(sources, is_exposed)) {
+  // However small, a map of a fold waits with it, or it would come between the fold and its use.
+  std::weak_ptr<Value> fold = find_fold(sources, steps);
+  if (!fusion_enabled() || (steps <= kLargestEager && fold.expired()) ||
+      std::ranges::any_of(sources, is_exposed)) {
     return run_now(*function, steps, device, sources);
   }
-  const DType dtype = function->result_dtype();
-  const int64_t bytes = steps * itemsize(dtype);
-  const BinAllocator& allocator = backend(device).allocator();
-  allocator.require_within_limit(bytes);
-  limit_backlog(bytes, allocator.limit());
-  const int weight = limit_weight(sources);
-
-  auto value = std::make_shared<Value>(dtype, bytes, device);
-  value->pending = std::make_unique<Pending>(*value, function, std::move(sources));
-  value->pending->weight += weight;
+  ValuePtr value = defer(function, steps, device, std::move(sources), std::nullopt);
+  value->pending->folded_from = std::move(fold);
   return value;
+}
+
+ValuePtr defer_fold(const Source& source, DType dtype, int64_t rows, Pending::Fold fold) {
+  if (!fusion_enabled() || rows < 2 || fold.length < 2 || fold.length > ir::kLongestRow ||
+      rows * fold.length <= kLargestEager || source.value->exposed || !source.layout.is_dense()) {
+    return nullptr;
+  }
+  return defer(ir::Function::cast(dtype, math_dtype(dtype)), rows, source.value->device, {source},
+               fold);
 }
 
 void realize_readers(const Value& value) {

@@ -7,6 +7,7 @@
 #include "surefoot/engine/deferral.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
 namespace {
@@ -113,6 +114,8 @@ void write_elements(const View& target, const View& source, Visibility visibilit
   if (source.storage == target.storage && source.layout() == layout) return;
   if (whole && !storage.value()->exposed) {
     ValuePtr value = snapshot(source);
+    // State that is updated in place, such as a parameter, must not keep a fold's input alive.
+    if (value->pending && value->pending->row_length() > 0) realize(value);
     if (!storage.value()->exposed) {  // as it may have become while the snapshot ran
       storage.hold(std::move(value));
       return;
@@ -122,6 +125,7 @@ void write_elements(const View& target, const View& source, Visibility visibilit
   mutate(
       storage, visibility, numel,
       [&](Plan& plan) {
+        plan.allow_rows();
         plan.store(plan.read(input.value, target.dtype, input.layout), target.dtype,
                    storage.value()->data, storage.bytes(), layout);
       },
@@ -157,6 +161,10 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
   const Lock lock;
   const Source input = source_of(source);
   const DType input_dtype = source.dtype;
+  if (inner == 1) {
+    if (ValuePtr pending = defer_fold(input, input_dtype, outer, {combine, length}))
+      return store(std::move(pending));
+  }
   ValuePtr result = Value::allocate(dtype, outer * inner * itemsize(dtype), device);
   ir::Id id = ir::kNone;
   Plan::make(
@@ -213,6 +221,12 @@ SmallVector<StoragePtr, 2> call(std::initializer_list<const View*> operands,
     realize(value);
     call.operands.push_back(static_cast<char*>(value->data) +
                             (operand->offset * itemsize(operand->dtype)));
+  }
+  Span span(Event::Kind::Primitive);
+  if (span) {
+    for (const View* operand : operands)
+      span->bytes += operand->shape.numel() * itemsize(operand->dtype);
+    for (const StoragePtr& result : storages) span->bytes += result->bytes();
   }
   for (const StoragePtr& result : storages) call.results.push_back(result->value()->data);
   if (work < static_cast<double>(8 * kLongKernel)) {

@@ -78,4 +78,8 @@ void synchronize();
 bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
+/// Whether the work that this thread issues from now on is `ir::Kernel::hot`, whenever it runs.
+/// Returns the former setting.
+bool set_hot(bool hot);
+
 }  // namespace surefoot::engine

@@ -12,6 +12,9 @@ inline constexpr int64_t kLongKernel = 1 << 15;
 ///
 /// A pending Value is fused if each of its elements is needed at most once. Any other is an
 /// obstacle, which must be computed before the plan is made again; `Plan::make` does that.
+///
+/// A pending fold, and the maps of it, are fused if each row of the kernel's steps needs just their
+/// element for that row. They are then computed once a row, while the row is in the cache.
 class Plan {
  public:
   /// The values of a real number, or of both parts of a complex one.
@@ -20,6 +23,11 @@ class Plan {
   /// Calls `describe` on fresh plans until one meets no obstacle, and then `finish` on that one.
   static void make(int64_t steps, Device device, FunctionRef<void(Plan&)> describe,
                    FunctionRef<void(Plan&)> finish);
+
+  /// For a kernel that will have no sink.
+  void allow_rows() { rows_allowed_ = true; }
+  /// Reads all of the pending `value`, for a kernel that computes it.
+  void read_whole(const ValuePtr& value);
 
   Ids read(const ValuePtr& value, DType dtype, const ir::Layout& layout);
   Ids apply(const ir::Function& function, const Sources& sources);
@@ -36,9 +44,13 @@ class Plan {
   void run(Purpose purpose, const Ids& tail = {}, const decltype(ir::Kernel::sink)& sink = {});
 
  private:
+  /// What a layout counts.
+  enum class Space : uint8_t { Steps, Rows };
+
   struct Fused {
     Value* value;
     ir::Layout layout;
+    Space space;
     Ids ids;
     int64_t expiring = 0;  ///< references to it that end with this kernel
   };
@@ -47,6 +59,7 @@ class Plan {
     DType dtype;
     ir::Part part;
     ir::Layout layout;
+    Space space;
     ir::Id id;
     int64_t expiring = 0;
   };
@@ -58,13 +71,18 @@ class Plan {
 
   Plan(int64_t steps, Device device) : kernel_(program_, steps), device_(device) {}
 
-  const Fused* fuse(Value& value, DType dtype, const ir::Layout& layout);
-  ir::Id read_part(Value& value, DType dtype, const ir::Layout& layout, ir::Part part);
-  ir::Id load(Value& value, DType dtype, const ir::Layout& layout, ir::Part part);
+  const Fused* fuse(Value& value, DType dtype, const ir::Layout& layout, Space space);
+  const Fused* fuse_fold(Value& value, const ir::Layout& layout, Space space);
+  bool spreads_over_rows(const Value& value, const ir::Layout& layout);
+  ir::Id read_part(Value& value, DType dtype, const ir::Layout& layout, ir::Part part, Space space);
+  ir::Id load(Value& value, DType dtype, const ir::Layout& layout, ir::Part part, Space space);
   Ids splice(const ir::Function& function, const Sources& sources,
-             const SmallVector<ir::Layout, 3>& layouts);
-  int declare(ir::InputKind kind, DType dtype, ir::Argument argument);
+             const SmallVector<ir::Layout, 3>& layouts, Space space);
+  int declare(ir::InputKind kind, DType dtype, ir::Argument argument, Space space);
+  ir::Id append_once(const ir::Instruction& instruction);
 
+  bool is_worth_keeping(const Fused& fused, Purpose purpose) const;
+  std::vector<const char*> op_names(Purpose purpose) const;
   SmallVector<const Fused*, 4> choose_outputs(Purpose purpose);
   void expire(const Value* value);
   Value* find_donor(const Fused& output, const SmallVector<Output, 4>& taken) const;
@@ -72,6 +90,7 @@ class Plan {
   ir::Program program_;
   ir::Kernel kernel_;
   Device device_;
+  bool rows_allowed_ = false;
   SmallVector<Fused, 8> fused_;  ///< producers before their consumers
   SmallVector<Leaf, 8> leaves_;
   SmallVector<ValuePtr, 2> obstacles_;

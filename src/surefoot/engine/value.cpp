@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "surefoot/core/error.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/view.h"
 
@@ -9,22 +10,46 @@ namespace surefoot::engine {
 namespace {
 
 constinit Backlog state;
+constinit int64_t last_serial = 0;
 
 }  // namespace
 
 const Backlog& backlog() { return state; }
 
-Pending::Pending(Value& owner, ir::FunctionPtr function, Sources sources)
+Pending::Pending(Value& owner, ir::FunctionPtr function, Sources sources, std::optional<Fold> fold)
     : owner(owner),
       function(std::move(function)),
       sources(std::move(sources)),
-      weight(static_cast<int>(this->function->lowered().code.size())),
-      is_constant(std::ranges::all_of(
-          this->function->lowered().inputs,
-          [](const ir::Input& input) { return input.kind == ir::InputKind::Scalar; })),
+      fold(fold),
+      op(Op::current()),
+      serial(++last_serial),
+      weight(static_cast<int>(this->function->lowered().code.size()) + (fold ? 2 : 0)),
+      is_constant(!fold && std::ranges::all_of(this->function->lowered().inputs,
+                                               [](const ir::Input& input) {
+                                                 return input.kind == ir::InputKind::Scalar;
+                                               })),
       older(std::exchange(state.newest, this)) {
   if (older != nullptr) older->newer = this;
   ++state.count;
+  for (const Source& source : this->sources) {
+    const Value* value = source.value.get();
+    if (value == nullptr) continue;
+    footprint += value->pending ? value->pending->footprint : static_cast<double>(value->bytes);
+  }
+}
+
+int64_t Pending::row_length() const {
+  if (fold) return fold->length;
+  const ValuePtr origin = folded_from.lock();
+  return origin && origin->pending ? origin->pending->row_length() : 0;
+}
+
+bool Pending::expands() const {
+  return footprint > 0 && static_cast<double>(owner.bytes) > 4 * footprint;
+}
+
+bool Pending::only_repeats() const {
+  return expands() && function->is_identity() && !fold && !sources[0].value->pending;
 }
 
 Pending::~Pending() {

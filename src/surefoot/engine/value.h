@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "surefoot/backend/backend.h"
@@ -21,18 +22,37 @@ struct Source {
 
 using Sources = SmallVector<Source, 3>;
 
-/// A map that has not run yet: element `i` of its Value is `function` at step `i`.
+/// Work that has not run yet. Element `i` of a map is `function` at step `i`; that of a fold
+/// combines `function` over row `i` of the steps.
 struct Pending {
-  Pending(Value& owner, ir::FunctionPtr function, Sources sources);
+  struct Fold {
+    ir::Combine combine;
+    int64_t length;
+  };
+
+  Pending(Value& owner, ir::FunctionPtr function, Sources sources, std::optional<Fold> fold);
   ~Pending();
   Pending(const Pending&) = delete;
   Pending& operator=(const Pending&) = delete;
 
+  /// The length of the rows that must be folded to get its elements, one each; otherwise 0.
+  int64_t row_length() const;
+  /// Whether it is far larger than the memory that it is computed from.
+  bool expands() const;
+  /// Whether it only spreads memory out, so that keeping it would save nothing.
+  bool only_repeats() const;
+
   Value& owner;
   ir::FunctionPtr function;
   Sources sources;
-  int weight;           ///< no less than the instructions of a kernel that fuses all of it
-  bool is_constant;     ///< the same at every step, and so free to repeat
+  std::optional<Fold> fold;
+  std::weak_ptr<Value> folded_from;  ///< a fold that it is an element-by-element map of
+  const char* op;                    ///< that made it; may be null
+  int64_t serial;                    ///< rises in order of creation
+  double footprint = 0;              ///< bytes of memory behind it, counted once for each path
+  int weight;                        ///< no less than the instructions of a kernel that fuses it
+  bool is_constant;                  ///< the same at every step, and so free to repeat
+  bool hot = false;
   int evaluations = 0;  ///< by kernels that did not keep the result
   Pending* older = nullptr;
   Pending* newer = nullptr;

@@ -16,6 +16,7 @@ struct Argument {
   int64_t size = 0;  ///< elements at `data`; no access goes beyond them
   Layout layout;
   Scalar scalar;
+  bool per_row = false;  ///< of a store: its layout counts rows, not steps
 };
 
 /// How values that meet at one position are combined. Under `Assign` the last one stays.
@@ -40,6 +41,9 @@ struct Scatter {
   int64_t groups;  ///< equal runs of steps that reach disjoint elements, and so may run in parallel
 };
 
+/// The longest row that a `Fold` may have: a few such rows stay in a core's own cache.
+inline constexpr int64_t kLongestRow = 16384;
+
 /// Runs a lowered program for steps `[0, steps)`, and writes its first results to `stores`.
 /// A store may share memory with an input only if their layouts and element sizes are equal.
 struct Kernel {
@@ -50,6 +54,10 @@ struct Kernel {
   SmallVector<Argument, 4> inputs;
   SmallVector<Argument, 1> stores;
   std::variant<std::monostate, Reduction, Scatter> sink;
+  /// If not 0, the steps form rows of this length, and there is no sink. A `Fold` combines in the
+  /// order of a `Reduction` of the same rows.
+  int64_t row_length = 0;
+  bool hot = false;  ///< it will run often, so compile it without waiting to see that
 };
 
 }  // namespace surefoot::ir

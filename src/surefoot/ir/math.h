@@ -184,6 +184,13 @@ SUREFOOT_INLINE T minimum(T a, T b) {
   return a < b || a != a ? a : b;
 }
 
+SUREFOOT_INLINE double double_from_bits(uint64_t bits) { return __builtin_bit_cast(double, bits); }
+
+/// On the bits, so that a compiler cannot move the sign, which would show in that of a NaN.
+SUREFOOT_INLINE float negate(float x) { return from_bits(bits_of(x) ^ 0x80000000U); }
+SUREFOOT_INLINE double negate(double x) {
+  return double_from_bits(__builtin_bit_cast(uint64_t, x) ^ (uint64_t{1} << 63));
+}
 SUREFOOT_INLINE int64_t negate(int64_t x) {
   return static_cast<int64_t>(0U - static_cast<uint64_t>(x));
 }

@@ -2,6 +2,25 @@
 
 namespace surefoot::ir {
 
+std::vector<Extent> extents(const Program& program) {
+  std::vector<Extent> found;
+  found.reserve(program.code.size());
+  for (const Instruction& instruction : program.code) {
+    Extent extent = Extent::Kernel;
+    for (const Id arg : instruction.args) {
+      if (arg != kNone && found[arg] > extent) extent = found[arg];
+    }
+    if (instruction.opcode == Opcode::Input) {
+      const Input& input = program.inputs[instruction.immediate];
+      if (input.kind != InputKind::Scalar) extent = input.per_row ? Extent::Row : Extent::Step;
+    }
+    if (instruction.opcode == Opcode::Fold) extent = Extent::Row;
+    if (instruction.opcode == Opcode::Spread) extent = Extent::Step;
+    found.push_back(extent);
+  }
+  return found;
+}
+
 Program prune(const Program& program) {
   const auto size = static_cast<Id>(program.code.size());
   std::vector<bool> needed(size);

@@ -49,6 +49,8 @@ enum class Opcode : uint8_t {
   Gather,    ///< (position, fill): that element of table `immediate`, or `fill` if there is none
   Guard,     ///< (position, index, size): `position` if `0 <= index < size`, else -1
   Random,    ///< (key, counter): 64 random bits, or a float in [0, 1)
+  Fold,      ///< combines its argument over each row of steps, by the `Combine` in `immediate`
+  Spread,    ///< repeats the value of a row at each of its steps
   Cast,
   Select,
   Detach,  ///< its argument, with a derivative of zero
@@ -114,6 +116,7 @@ struct Input {
   /// In a lowered program: the operand that this reads, and which part of a complex one.
   int operand = 0;
   Part part = Part::Whole;
+  bool per_row = false;  ///< its layout counts rows, not steps
 };
 
 /// What a back end made of a program.
@@ -138,6 +141,10 @@ struct Program {
     return inputs.size() - 1;
   }
 };
+
+/// How often a value changes as a kernel runs.
+enum class Extent : uint8_t { Kernel, Row, Step };
+std::vector<Extent> extents(const Program& program);
 
 /// Drops the instructions and inputs that no result needs. Inputs keep their `operand`.
 Program prune(const Program& program);

@@ -37,28 +37,50 @@ Tensor extreme(const Tensor& input, Combine combine, const Dims& dim, bool keepd
   return cast(reduce(input, combine, nonempty_dims(input, dim), keepdim), input.dtype());
 }
 
+/// Counts along `dim`. Float32 is exact up to 2^24, and far quicker to compare than int64.
+Tensor places_along(const Tensor& input, int dim) {
+  const Tensor places = positions_along(input.size(dim), dim, input.rank(), input.device());
+  const bool is_worthwhile = input.dtype() != DType::Float64 && is_floating(input.dtype());
+  return is_worthwhile && input.size(dim) <= (1 << 24) ? cast(places, DType::Float32) : places;
+}
+
+/// The first of `places` at which `values` has its extreme `best`.
+Tensor first_place(const Tensor& values, const Tensor& best, const MapOperand& places, DType dtype,
+                   DimSet dims, bool keepdim) {
+  const auto formula = [](Expr x, Expr top, Expr i, Expr never) {
+    return select((x == top) | is_nan(x), i, never);
+  };
+  return reduce(
+      map(dtype, formula, exact(values), exact(best), places, identity_of(Combine::Minimum, dtype)),
+      Combine::Minimum, dims, keepdim);
+}
+
 Tensor extreme_index(const Tensor& input, Combine combine, std::optional<int64_t> dim,
                      bool keepdim) {
   const DimSet dims = nonempty_dims(input, dim ? Dims(Ints{*dim}) : Dims());
   const Tensor values = input.detach();
   const Tensor best = reduce(values, combine, dims, true);
-  const auto formula = [](Expr x, Expr top, Expr i) {
-    return select((x == top) | is_nan(x), i, INT64_MAX);
-  };
-  if (!dim || input.rank() == 0) {
-    return reduce(map(DType::Int64, formula, exact(values), exact(best), counting_from(0)),
-                  Combine::Minimum, dims, keepdim);
-  }
-  const Tensor places =
-      positions_along(input.size(*dim), wrap_dim(*dim, input.rank()), input.rank(), input.device());
-  return reduce(map(DType::Int64, formula, exact(values), exact(best), places), Combine::Minimum,
-                dims, keepdim);
+  if (!dim || input.rank() == 0)
+    return first_place(values, best, counting_from(0), DType::Int64, dims, keepdim);
+  const Tensor places = places_along(input, wrap_dim(*dim, input.rank()));
+  return cast(first_place(values, best, places, places.dtype(), dims, keepdim), DType::Int64);
 }
 
+/// The values come from a reduction and their gradient from a map, so that both fuse.
 ValuesAndIndices extreme_with_index(const Tensor& input, Combine combine, int64_t dim,
                                     bool keepdim) {
-  const Tensor indices = extreme_index(input, combine, dim, true);
-  const Tensor values = take_along(input, wrap_dim(dim, input.rank()), indices);
+  const DimSet dims = nonempty_dims(input, Ints{dim});
+  if (input.rank() == 0) return {copy(input), filled({}, 0, DType::Int64, input.device())};
+  const int along = wrap_dim(dim, input.rank());
+  const Tensor best = reduce(input.detach(), combine, dims, true);
+  const Tensor places = places_along(input, along);
+  const Tensor first = first_place(input.detach(), best, places, places.dtype(), dims, true);
+  const Tensor values =
+      record(cast(best, input.dtype()), {input}, {first, places}, [](const Backward& context) {
+        return Gradients{map([](Expr g, Expr won, Expr i) { return select(i == won, g, 0); },
+                             context.grad(), exact(context.saved(0)), exact(context.saved(1)))};
+      });
+  const Tensor indices = copy(cast(first, DType::Int64));
   return keepdim ? ValuesAndIndices{values, indices}
                  : ValuesAndIndices{squeeze(values, Ints{dim}), squeeze(indices, Ints{dim})};
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "surefoot/backend/cpu/interpreter/run.h"
+#include "surefoot/backend/cpu/jit/source.h"
 #include "surefoot/backend/cpu/lanes.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
 
@@ -20,6 +21,9 @@ class CpuBackend final : public Backend {
   }
 
   void run(const ir::Kernel& kernel) override { interpret(kernel); }
+  std::string source(const ir::Kernel& kernel) const override {
+    return jit::listing(kernel.program);
+  }
   void run(const MatmulProblem& problem) override { matmul(problem); }
   void run(const ConvolutionProblem& problem) override { convolution(problem); }
   void run(const ScanProblem& problem) override { scan(problem); }

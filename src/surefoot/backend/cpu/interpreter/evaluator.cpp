@@ -1,7 +1,7 @@
 #include "surefoot/backend/cpu/interpreter/evaluator.h"
 
 #include <algorithm>
-#include <bit>
+#include <cstring>
 #include <vector>
 
 #include "surefoot/core/checked.h"
@@ -12,7 +12,7 @@ namespace {
 using Action = Schedule::Action;
 
 /// One evaluator at a time runs on a thread, so they can all use the same warm memory.
-char* thread_registers(int bytes) {
+char* thread_registers(int64_t bytes) {
   struct alignas(64) Line {
     std::array<char, 64> bytes;
   };
@@ -61,76 +61,136 @@ void for_each_patch(const ir::Layout& layout, int64_t start, int count, const Vi
   }
 }
 
-void broadcast(const Schedule::Step& step, const Scalar& value, void* out, int count) {
-  alignas(8) std::array<char, 8> element{};
-  value.store(element.data(), step.dtype);
-  step.memory.load(out, element.data(), {0, 0, 0, 1, count});
-}
+bool is_native(DType dtype) { return dtype == math_dtype(dtype); }
 
 }  // namespace
 
 Evaluator::Evaluator(const ir::Kernel& kernel, const Schedule& schedule, int longest)
     : kernel_(kernel),
       schedule_(schedule),
-      registers_(thread_registers(schedule.register_bytes)),
+      lanes_((longest + 63) / 64 * 64),
+      registers_(thread_registers(schedule.register_bytes * lanes_)),
       values_(static_cast<int>(kernel.program.code.size()), nullptr),
       direct_(values_.size()) {
   plan_direct_access();
-  for (const Schedule::Step& step : schedule.prologue) execute(step, 0, longest);
+  for (const Schedule::Step& step : schedule.prologue)
+    execute(step, {0, step.is_single ? 1 : longest});
 }
 
 void Evaluator::plan_direct_access() {
-  const auto direct = [](const ir::Argument& argument, DType dtype) {
-    const int64_t size = itemsize(dtype);
-    return Direct{static_cast<char*>(argument.data) + (argument.layout.offset() * size), size};
+  const auto direct = [](const ir::Argument& argument, DType dtype, bool is_input) {
+    const auto size = static_cast<int32_t>(itemsize(dtype));
+    return Direct{static_cast<char*>(argument.data) + (argument.layout.offset() * size), size,
+                  is_input};
   };
-  // A result may overwrite an input. With one result that is the last thing a block does. With
-  // several, such an input is copied to a register, and must be before the result goes to memory.
+  // A result may overwrite an input. It goes straight to memory only once that input has been read
+  // for the last time, and otherwise when the block is done.
   const auto& stores = kernel_.stores;
-  const bool several = kernel_.program.results.size() > 1;
-  SmallVector<ir::Id, 4> last_read(stores.size(), ir::kNone);
+  SmallVector<int, 4> last_read(stores.size(), 0);
   for (const Schedule::Step& step : schedule_.body) {
+    if (step.action == Action::GatherRuns) {
+      runs_.emplace_back(step.id, Runs(kernel_, kernel_.program.code[step.id].args[0],
+                                       kernel_.inputs[step.immediate].size));
+    }
     if (step.action != Action::Load) continue;
     const ir::Argument& input = kernel_.inputs[step.immediate];
-    bool overwritten = false;
-    for (int i = 0; several && i < stores.size(); ++i) {
+    const Schedule::Life& life = schedule_.lives[step.id];
+    bool in_place = is_native(step.dtype) && step.dtype != DType::Bool;
+    for (int i = 0; i < stores.size(); ++i) {
       if (stores[i].data != input.data) continue;
-      overwritten = true;
-      last_read[i] = step.id;
+      in_place = in_place && life.last_use < std::ssize(schedule_.body);
+      last_read[i] = std::max(last_read[i], in_place ? life.last_use : life.made + 1);
     }
-    if (!step.is_native || overwritten) continue;
+    if (!in_place) continue;
     if (input.layout.is_dense()) {
-      direct_[step.id] = direct(input, step.dtype);
+      direct_[step.id] = direct(input, step.dtype, true);
     } else {
       direct_[step.id].by_row = input.layout.axes().back().stride == 1;
     }
   }
   for (int i = 0; i < stores.size(); ++i) {
-    const ir::Id id = kernel_.program.results[i];
-    if (id > last_read[i] && schedule_.result_is_computed[i] && stores[i].layout.is_dense()) {
-      direct_[id] = direct(stores[i], kernel_.program.code[id].dtype);
+    const ir::Id id = schedule_.results[i];
+    const DType dtype = kernel_.program.code[kernel_.program.results[i]].dtype;
+    if (schedule_.lives[id].made >= last_read[i] && is_native(dtype) &&
+        stores[i].layout.is_dense() && direct_[id].memory == nullptr) {
+      direct_[id] = direct(stores[i], dtype, false);
     }
   }
 }
 
-[[gnu::always_inline]] inline void Evaluator::execute(const Schedule::Step& step, int64_t start,
-                                                      int count) {
-  const Direct& direct = direct_[step.id];
+[[gnu::always_inline]] inline char* Evaluator::destination(ir::Id id, int64_t start) {
+  const Direct& direct = direct_[id];
   char* out = direct.memory != nullptr ? direct.memory + (start * direct.itemsize)
-                                       : registers_ + step.place;
+                                       : registers_ + (schedule_.lives[id].place * lanes_);
+  values_[id] = out;
+  return out;
+}
+
+void Evaluator::gather_runs(const Schedule::Step& step, Span span, char* out) {
+  Runs& runs = std::ranges::find(runs_, step.id, &std::pair<ir::Id, Runs>::first)->second;
+  const int64_t width = itemsize(math_dtype(step.dtype));
+  const char* fill = static_cast<const char*>(values_[step.args[1]]);
+  const auto fill_in = [&](int begin, int end) {
+    if (begin < end)
+      std::memcpy(out + (begin * width), fill + (begin * width), (end - begin) * width);
+  };
+  for (int done = 0; done < span.count;) {
+    const Runs::Run run = runs.at(span.start + done, span.count - done);
+    fill_in(done, done + run.first);
+    if (run.first < run.last) {
+      step.memory.load(out + ((done + run.first) * width), kernel_.inputs[step.immediate].data,
+                       run.interior());
+    }
+    fill_in(done + run.last, done + run.length);
+    done += run.length;
+  }
+}
+
+/// As a `Reduction` does: each block of a row, and then those values.
+void Evaluator::fold(const Schedule::Step& step, int rows, char* out) const {
+  const auto length = static_cast<int>(kernel_.row_length);
+  const char* row = static_cast<const char*>(values_[step.args[0]]);
+  if (length <= kBlock) return step.combine.fold(out, row, rows, length);
+  const int64_t width = itemsize(step.dtype);
+  const int whole = length / kBlock;
+  alignas(64) std::array<char, ir::kLongestRow / kBlock * 8> blocks;
+  for (int i = 0; i < rows; ++i, row += length * width) {
+    step.combine.fold(blocks.data(), row, whole, kBlock);
+    if (length % kBlock != 0)
+      step.combine.fold(&blocks[whole * width], row + (width * whole * kBlock), 1, length % kBlock);
+    step.combine.fold(out + (i * width), blocks.data(), 1, (length + kBlock - 1) / kBlock);
+  }
+}
+
+void Evaluator::call(const Schedule::Step& step, Span span) {
+  SmallVector<const void*, 32> reads;
+  SmallVector<void*, 16> writes;
+  for (const ir::Id id : step.segment->reads) reads.push_back(values_[id]);
+  for (const int table : step.segment->tables) {
+    reads.push_back(kernel_.inputs[table].data);
+    reads.push_back(&kernel_.inputs[table].size);
+  }
+  for (const ir::Id id : step.segment->writes) writes.push_back(destination(id, span.start));
+  const int length = kernel_.row_length != 0 ? static_cast<int>(kernel_.row_length) : span.count;
+  step.function(reads.data(), writes.data(), span.count / length, length);
+}
+
+[[gnu::always_inline]] inline void Evaluator::execute(const Schedule::Step& step, Span span) {
+  if (step.action == Action::Native) return call(step, span);
+  const int count = span.count;
+  char* out = destination(step.id, span.start);
   const auto arg = [&](int i) { return values_[step.args[i]]; };
-  values_[step.id] = out;
   switch (step.action) {
     case Action::Compute:
       return step.loop(out, arg(0), arg(1), arg(2), count);
     case Action::Load:
-      if (direct.memory != nullptr) return;
+      if (direct_[step.id].is_input) return;
       [[fallthrough]];
     case Action::Positions: {
       const ir::Argument& input = kernel_.inputs[step.immediate];
       const int64_t width = itemsize(math_dtype(step.dtype));
-      return for_each_patch(input.layout, start, count, [&](const Patch& patch, int done) {
-        if (direct.by_row && patch.columns == count) {
+      return for_each_patch(input.layout, span.start, count, [&](const Patch& patch, int done) {
+        if (direct_[step.id].by_row && patch.columns == count) {
           values_[step.id] = static_cast<char*>(input.data) + (patch.start * width);
         } else {
           step.memory.load(out + (done * width), input.data, patch);
@@ -142,32 +202,35 @@ void Evaluator::plan_direct_access() {
       return step.memory.gather(out, table.data, table.size, static_cast<const int64_t*>(arg(0)),
                                 arg(1), count);
     }
-    case Action::Alias:
-      values_[step.id] = arg(0);
-      return;
-    case Action::Scalar:
-      return broadcast(step, kernel_.inputs[step.immediate].scalar, out, count);
-    case Action::Constant:
-      return broadcast(step,
-                       is_floating(step.dtype) ? Scalar(std::bit_cast<double>(step.immediate))
-                                               : Scalar(step.immediate),
-                       out, count);
+    case Action::GatherRuns:
+      return gather_runs(step, span, out);
+    case Action::Fold:
+      return fold(step, count, out);
+    case Action::Spread: {
+      const auto length = static_cast<int>(kernel_.row_length);
+      return step.memory.load(out, arg(0), {0, 1, 0, count / length, length});
+    }
+    default:
+      return load_uniform(kernel_, kernel_.program.code[step.id], step.memory, out, count);
   }
 }
 
 void Evaluator::run(int64_t start, int count) {
-  for (const Schedule::Step& step : schedule_.body) execute(step, start, count);
+  const int64_t length = kernel_.row_length;
+  const Span steps{start, count};
+  const Span rows = length != 0 ? Span{start / length, static_cast<int>(count / length)} : steps;
+  for (const Schedule::Step& step : schedule_.body) execute(step, step.per_row ? rows : steps);
   for (int i = 0; i < kernel_.stores.size(); ++i) {
     const ir::Argument& store = kernel_.stores[i];
-    const ir::Id id = kernel_.program.results[i];
-    const DType dtype = kernel_.program.code[id].dtype;
-    const char* values = static_cast<const char*>(values_[id]);
+    const Span span = store.per_row ? rows : steps;
+    const DType dtype = kernel_.program.code[kernel_.program.results[i]].dtype;
+    const char* values = static_cast<const char*>(values_[schedule_.results[i]]);
     const int64_t width = itemsize(math_dtype(dtype));
     const bool written = store.layout.is_dense() &&
                          values == static_cast<char*>(store.data) +
-                                       ((store.layout.offset() + start) * itemsize(dtype));
+                                       ((store.layout.offset() + span.start) * itemsize(dtype));
     if (written) continue;
-    for_each_patch(store.layout, start, count, [&](const Patch& patch, int done) {
+    for_each_patch(store.layout, span.start, span.count, [&](const Patch& patch, int done) {
       schedule_.result_loops[i].store(store.data, values + (done * width), patch);
     });
   }

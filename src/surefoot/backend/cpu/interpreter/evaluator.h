@@ -1,5 +1,6 @@
 #pragma once
 
+#include "surefoot/backend/cpu/interpreter/runs.h"
 #include "surefoot/backend/cpu/interpreter/schedule.h"
 
 namespace surefoot::cpu {
@@ -10,30 +11,41 @@ class Evaluator {
   /// No block will be longer than `longest` steps.
   Evaluator(const ir::Kernel& kernel, const Schedule& schedule, int longest);
 
-  /// Runs steps `[start, start + count)`.
+  /// Runs steps `[start, start + count)`, which are whole rows if the kernel has rows.
   void run(int64_t start, int count);
   /// The last block's values of a result, counted from the end: 1 is the last.
   const void* result(int from_end) const {
-    const auto& results = kernel_.program.results;
-    return values_[results[results.size() - from_end]];
+    return values_[schedule_.results[schedule_.results.size() - from_end]];
   }
 
  private:
+  /// Consecutive steps, or rows.
+  struct Span {
+    int64_t start;
+    int count;
+  };
   /// Where a value is in memory, if a block of it can be read or written there without a copy.
   struct Direct {
     char* memory = nullptr;
-    int64_t itemsize = 0;
+    int32_t itemsize = 0;
+    bool is_input = false;
     bool by_row = false;  ///< an input that is not dense, but whose rows can be read where they lie
   };
 
-  void execute(const Schedule::Step& step, int64_t start, int count);
   void plan_direct_access();
+  char* destination(ir::Id id, int64_t start);
+  void execute(const Schedule::Step& step, Span span);
+  void gather_runs(const Schedule::Step& step, Span span, char* out);
+  void fold(const Schedule::Step& step, int rows, char* out) const;
+  void call(const Schedule::Step& step, Span span);
 
   const ir::Kernel& kernel_;
   const Schedule& schedule_;
+  int64_t lanes_;
   char* registers_;
   SmallVector<const void*, 32> values_;
   SmallVector<Direct, 32> direct_;
+  std::vector<std::pair<ir::Id, Runs>> runs_;
 };
 
 }  // namespace surefoot::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "surefoot/backend/cpu/interpreter/evaluator.h"
+#include "surefoot/backend/cpu/interpreter/prepared.h"
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
@@ -23,19 +24,27 @@ DType result_dtype(const ir::Kernel& kernel, int from_end) {
   return program.code[program.results[program.results.size() - from_end]].dtype;
 }
 
-/// Calls `consume(evaluator, count)` after each block of steps `[begin, end)`.
+/// `steps` rounded down to whole rows, of which there is at least one.
+int64_t in_rows(const ir::Kernel& kernel, int64_t steps) {
+  const int64_t length = kernel.row_length;
+  return length == 0 ? steps : std::max<int64_t>(steps / length, 1) * length;
+}
+
+/// Calls `consume(evaluator, start, count)` after each block of steps `[begin, end)`.
 template <class Consume>
 void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin, int64_t end,
                const Consume& consume) {
   // A signal handler may run kernels, so no evaluator lives across a poll.
-  constexpr int64_t kBetweenPolls = 16 * kTaskSteps;
-  for (int64_t first = begin; first < end; first += kBetweenPolls) {
+  const int64_t between_polls = in_rows(kernel, 16 * kTaskSteps);
+  const int64_t block = in_rows(kernel, kBlock);
+  for (int64_t first = begin; first < end; first += between_polls) {
     if (first > begin) poll_interrupt();
-    const int64_t last = std::min(end, first + kBetweenPolls);
-    Evaluator evaluator(kernel, schedule, block_size(last - first));
-    for (int64_t start = first; start < last; start += kBlock) {
-      evaluator.run(start, block_size(last - start));
-      consume(evaluator, block_size(last - start));
+    const int64_t last = std::min(end, first + between_polls);
+    Evaluator evaluator(kernel, schedule, static_cast<int>(std::min(block, last - first)));
+    for (int64_t start = first; start < last; start += block) {
+      const auto count = static_cast<int>(std::min(block, last - start));
+      evaluator.run(start, count);
+      consume(evaluator, start, count);
     }
   }
 }
@@ -43,22 +52,66 @@ void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin
 void run_map(const ir::Kernel& kernel, const Schedule& schedule) {
   const bool disjoint = std::ranges::all_of(
       kernel.stores, [](const ir::Argument& store) { return store.layout.is_injective(); });
-  parallel_for(kernel.steps, disjoint ? kTaskSteps : kernel.steps, [&](int64_t begin, int64_t end) {
-    run_steps(kernel, schedule, begin, end, [](const Evaluator&, int) {});
+  const int64_t task = disjoint ? in_rows(kernel, kTaskSteps) : kernel.steps;
+  parallel_for(kernel.steps, task, [&](int64_t begin, int64_t end) {
+    run_steps(kernel, schedule, begin, end, [](const Evaluator&, int64_t, int) {});
   });
 }
 
+class Scatterer {
+ public:
+  Scatterer(const ir::Kernel& kernel, const ir::Scatter& scatter, bool in_runs)
+      : scatter_(scatter), dtype_(result_dtype(kernel, 2)), memory_(loop_table().memory(dtype_)) {
+    if (scatter.combine != ir::Combine::Assign)
+      combine_ = loop_table().combine(scatter.combine, dtype_);
+    if (in_runs) runs_.emplace(kernel, kernel.program.results.back(), scatter.size);
+  }
+
+  void consume(const Evaluator& block, int64_t start, int count) {
+    const char* values = static_cast<const char*>(block.result(2));
+    if (!runs_) return one_by_one(static_cast<const int64_t*>(block.result(1)), values, count);
+    const int64_t width = itemsize(math_dtype(dtype_));
+    for (int done = 0; done < count;) {
+      const Runs::Run run = runs_->at(start + done, count - done);
+      if (run.first < run.last) put(run.interior(), values + ((done + run.first) * width));
+      done += run.length;
+    }
+  }
+
+ private:
+  void one_by_one(const int64_t* positions, const void* values, int count) const {
+    (combine_ ? combine_->scatter : memory_.assign)(scatter_.target, scatter_.size, positions,
+                                                    values, count);
+  }
+
+  void put(const Patch& patch, const void* values) const {
+    if (patch.column_stride != 1) {
+      std::array<int64_t, kBlock> positions;
+      loop_table().positions(positions.data(), nullptr, patch);
+      one_by_one(positions.data(), values, patch.columns);
+    } else if (combine_) {
+      char* target = static_cast<char*>(scatter_.target) + (patch.start * itemsize(dtype_));
+      combine_->accumulate(target, values, patch.columns);
+    } else {
+      memory_.store(scatter_.target, values, patch);
+    }
+  }
+
+  const ir::Scatter& scatter_;
+  DType dtype_;
+  MemoryLoops memory_;
+  std::optional<CombineLoops> combine_;
+  std::optional<Runs> runs_;
+};
+
 void run_scatter(const ir::Kernel& kernel, const Schedule& schedule, const ir::Scatter& scatter) {
-  const DType dtype = result_dtype(kernel, 2);
-  const auto combine = scatter.combine == ir::Combine::Assign
-                           ? loop_table().memory(dtype).assign
-                           : loop_table().combine(scatter.combine, dtype).scatter;
   const int64_t steps = kernel.steps / scatter.groups;
   parallel_for(scatter.groups, kTaskSteps / steps, [&](int64_t begin, int64_t end) {
-    run_steps(kernel, schedule, begin * steps, end * steps, [&](const Evaluator& done, int count) {
-      combine(scatter.target, scatter.size, static_cast<const int64_t*>(done.result(1)),
-              done.result(2), count);
-    });
+    Scatterer scatterer(kernel, scatter, schedule.scatters_in_runs);
+    run_steps(kernel, schedule, begin * steps, end * steps,
+              [&](const Evaluator& block, int64_t start, int count) {
+                scatterer.consume(block, start, count);
+              });
   });
 }
 
@@ -197,7 +250,7 @@ class Reducer {
 }  // namespace
 
 void interpret(const ir::Kernel& kernel) {
-  const Schedule& schedule = Schedule::of(kernel.program);
+  const Schedule& schedule = Prepared::of(kernel.program).schedule_for(kernel);
   if (const auto* reduction = std::get_if<ir::Reduction>(&kernel.sink)) {
     Reducer(kernel, schedule, *reduction).run();
   } else if (const auto* scatter = std::get_if<ir::Scatter>(&kernel.sink)) {

@@ -1,36 +1,146 @@
 #include "surefoot/backend/cpu/interpreter/schedule.h"
 
 #include <algorithm>
+#include <bit>
+#include <climits>
+#include <span>
 
 #include "surefoot/core/error.h"
 
 namespace surefoot::cpu {
 namespace {
 
+using ir::Extent;
 using ir::Id;
 using ir::kNone;
 using ir::Opcode;
 using Action = Schedule::Action;
+using Step = Schedule::Step;
 
 Action action_of(const ir::Program& program, const ir::Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::Constant:
-      return Action::Constant;
+      return Action::Uniform;
     case Opcode::Gather:
       return Action::Gather;
+    case Opcode::Fold:
+      return Action::Fold;
+    case Opcode::Spread:
+      return Action::Spread;
     case Opcode::Input: {
       const ir::InputKind kind = program.inputs[instruction.immediate].kind;
-      if (kind == ir::InputKind::Scalar) return Action::Scalar;
+      if (kind == ir::InputKind::Scalar) return Action::Uniform;
       return kind == ir::InputKind::Index ? Action::Positions : Action::Load;
-    }
-    case Opcode::Cast: {
-      const bool widens = math_dtype(program.code[instruction.args[0]].dtype) == instruction.dtype;
-      return widens ? Action::Alias : Action::Compute;
     }
     default:
       return Action::Compute;
   }
 }
+
+std::vector<Id> reads_of(const Step& step) {
+  if (step.segment != nullptr) return step.segment->reads;
+  std::vector<Id> reads(step.args.begin(), step.args.end());
+  std::erase(reads, step.id);
+  return reads;
+}
+
+std::span<const Id> writes_of(const Step& step) {
+  return step.segment != nullptr ? std::span(step.segment->writes) : std::span(&step.id, 1);
+}
+
+/// A step for each instruction or segment, needed or not.
+std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options& options,
+                            const std::vector<Id>& owner, const std::vector<Extent>& extent) {
+  const LoopTable& table = loop_table();
+  const jit::Partition* partition = options.partition;
+  const bool in_runs = options.gathers_in_runs || options.scatters_in_runs;
+  std::vector<Step> steps;
+  for (Id at = 0; at < std::ssize(program.code); ++at) {
+    const Id id = partition != nullptr ? partition->order[at] : at;
+    if (owner[id] != id) continue;
+    const ir::Instruction& instruction = program.code[id];
+    Step step{action_of(program, instruction),
+              instruction.dtype,
+              extent[id] == Extent::Row,
+              false,
+              id,
+              {id, id, id},
+              instruction.immediate};
+    const int number = partition != nullptr ? partition->segment_of[id] : -1;
+    if (number >= 0 && !(in_runs && partition->segments[number].finds_positions)) {
+      step.action = Action::Native;
+      step.segment = &partition->segments[number];
+      step.function = options.functions[number];
+      if (step.segment->code.front() == id) steps.push_back(step);
+      continue;
+    }
+    for (int i = 0; i < 3; ++i) {
+      if (instruction.args[i] != kNone) step.args[i] = owner[instruction.args[i]];
+    }
+    if (step.action == Action::Gather && options.gathers_in_runs) {
+      step.action = Action::GatherRuns;
+      step.args[0] = id;
+    }
+    const bool on_registers = step.action == Action::Spread;
+    step.memory = table.memory(on_registers ? math_dtype(step.dtype) : step.dtype);
+    if (step.action == Action::Positions) step.memory.load = table.positions;
+    if (step.action == Action::Compute) step.loop = find_loop(program, instruction);
+    if (step.action == Action::Fold)
+      step.combine = table.combine(static_cast<ir::Combine>(step.immediate), step.dtype);
+    steps.push_back(step);
+  }
+  return steps;
+}
+
+/// Hands out registers, the most recently freed first, as it is the likeliest to be in cache.
+class Registers {
+ public:
+  int take(DType dtype) {
+    auto& free = free_[width(dtype) / 4];
+    if (free.empty()) return std::exchange(bytes_, bytes_ + width(dtype));
+    const int place = free.back();
+    free.pop_back();
+    return place;
+  }
+  void release(DType dtype, int place) { free_[width(dtype) / 4].push_back(place); }
+  int bytes() const { return bytes_; }
+
+ private:
+  static int width(DType dtype) { return static_cast<int>(itemsize(math_dtype(dtype))); }
+
+  std::array<SmallVector<int, 8>, 3> free_;  ///< by width: 1, 4 and 8 bytes
+  int bytes_ = 0;
+};
+
+void allocate_registers(const ir::Program& program, Schedule& schedule) {
+  auto& lives = schedule.lives;
+  for (int time = 0; time < std::ssize(schedule.body); ++time) {
+    for (const Id id : reads_of(schedule.body[time])) lives[id].last_use = time;
+    for (const Id id : writes_of(schedule.body[time])) lives[id].made = time;
+  }
+  for (const Id result : schedule.results) lives[result].last_use = INT_MAX;
+
+  Registers registers;
+  for (const Step& step : schedule.prologue) lives[step.id].place = registers.take(step.dtype);
+  for (int time = 0; time < std::ssize(schedule.body); ++time) {
+    const Step& step = schedule.body[time];
+    std::vector<Id> reads = reads_of(step);
+    std::ranges::sort(reads);
+    reads.erase(std::ranges::unique(reads).begin(), reads.end());
+    std::erase_if(reads, [&](Id id) { return lives[id].last_use != time || lives[id].made < 0; });
+    const auto release = [&] {
+      for (const Id id : reads) registers.release(program.code[id].dtype, lives[id].place);
+      reads.clear();
+    };
+    // Where element i depends on elements i alone, the result can take an argument's register.
+    if (step.action == Action::Compute) release();
+    for (const Id id : writes_of(step)) lives[id].place = registers.take(program.code[id].dtype);
+    release();
+  }
+  schedule.register_bytes = registers.bytes();
+}
+
+}  // namespace
 
 Loop find_loop(const ir::Program& program, const ir::Instruction& instruction) {
   const Id last = instruction.args[instruction.args[1] == kNone ? 0 : 1];
@@ -41,105 +151,47 @@ Loop find_loop(const ir::Program& program, const ir::Instruction& instruction) {
   return loop;
 }
 
-/// Hands out registers, the most recently freed first, as it is the likeliest to be in cache.
-class Registers {
- public:
-  int take(DType dtype, bool fresh) {
-    auto& free = free_[itemsize(math_dtype(dtype)) / 4];
-    if (fresh || free.empty()) {
-      return std::exchange(bytes_,
-                           bytes_ + (kBlock * static_cast<int>(itemsize(math_dtype(dtype)))));
-    }
-    const int place = free.back();
-    free.pop_back();
-    return place;
+void load_uniform(const ir::Kernel& kernel, const ir::Instruction& instruction,
+                  const MemoryLoops& loops, void* out, int count) {
+  alignas(8) std::array<char, 8> element{};
+  if (instruction.opcode == Opcode::Input) {
+    kernel.inputs[instruction.immediate].scalar.store(element.data(), instruction.dtype);
+  } else if (is_floating(instruction.dtype)) {
+    Scalar(std::bit_cast<double>(instruction.immediate)).store(element.data(), instruction.dtype);
+  } else {
+    Scalar(instruction.immediate).store(element.data(), instruction.dtype);
   }
-  void release(DType dtype, int place) { free_[itemsize(math_dtype(dtype)) / 4].push_back(place); }
-  int bytes() const { return bytes_; }
-
- private:
-  std::array<SmallVector<int, 8>, 3> free_;  ///< by width: 1, 4 and 8 bytes
-  int bytes_ = 0;
-};
-
-struct Usage {
-  Action action;
-  bool uniform;
-  Id owner;     ///< the value whose register it lives in
-  Id last_use;  ///< of that register; `kNone` if it is never freed
-  int place;
-};
-
-std::vector<Usage> analyse(const ir::Program& program) {
-  std::vector<Usage> usage;
-  usage.reserve(program.code.size());
-  for (const ir::Instruction& instruction : program.code) {
-    const auto id = static_cast<Id>(usage.size());
-    const Action action = action_of(program, instruction);
-    bool uniform =
-        action != Action::Load && action != Action::Positions && action != Action::Gather;
-    for (const Id arg : instruction.args) {
-      if (arg == kNone) continue;
-      uniform = uniform && usage[arg].uniform;
-      if (!usage[arg].uniform) usage[usage[arg].owner].last_use = id;
-    }
-    const Id owner = action == Action::Alias ? usage[instruction.args[0]].owner : id;
-    usage.push_back({action, uniform, owner, kNone, 0});
-  }
-  for (const Id result : program.results) usage[usage[result].owner].last_use = kNone;
-  return usage;
+  loops.load(out, element.data(), {0, 0, 0, 1, count});
 }
 
-}  // namespace
-
-Schedule::Schedule(const ir::Program& program) {
-  const LoopTable& table = loop_table();
-  std::vector<Usage> usage = analyse(program);
-  Registers registers;
-  body.reserve(usage.size());
-  for (Id id = 0; id < static_cast<Id>(usage.size()); ++id) {
-    const ir::Instruction& instruction = program.code[id];
-    const DType dtype = instruction.dtype;
-    Usage& value = usage[id];
-    // A register is freed first so that the result can take it, which only an equal width does.
-    for (const Id arg : instruction.args) {
-      if (arg == kNone) continue;
-      Usage& source = usage[usage[arg].owner];
-      if (source.last_use != id) continue;
-      registers.release(program.code[arg].dtype, source.place);
-      source.last_use = kNone;
-    }
-    if (value.action != Action::Alias) value.place = registers.take(dtype, value.uniform);
-
-    Step& step = (value.uniform ? prologue : body).emplace_back();
-    step.action = value.action;
-    step.dtype = dtype;
-    step.is_native = dtype == math_dtype(dtype) && dtype != DType::Bool;
-    step.id = id;
-    for (int i = 0; i < 3; ++i)
-      step.args[i] = instruction.args[i] == kNone ? id : instruction.args[i];
-    step.place = value.place;
-    step.immediate = instruction.immediate;
-    if (value.action == Action::Compute) {
-      step.loop = find_loop(program, instruction);
-    } else {
-      step.memory = table.memory(dtype);
-    }
-    if (value.action == Action::Positions) step.memory.load = table.positions;
+Schedule::Schedule(const ir::Program& program, const Options& options)
+    : lives(program.code.size()), scatters_in_runs(options.scatters_in_runs) {
+  const std::vector<Id> owner = jit::owners(program);
+  const std::vector<Extent> extent = extents(program);
+  for (int i = 0; i < program.results.size(); ++i) {
+    const bool skipped = scatters_in_runs && i == program.results.size() - 1;
+    results.push_back(skipped ? results.back() : owner[program.results[i]]);
+    result_loops.push_back(loop_table().memory(program.code[program.results[i]].dtype));
   }
-  for (const Id result : program.results) {
-    const DType dtype = program.code[result].dtype;
-    const Usage& value = usage[result];
-    result_loops.push_back(table.memory(dtype));
-    result_is_computed.push_back(!value.uniform && value.action != Action::Load &&
-                                 value.action != Action::Alias && dtype == math_dtype(dtype));
-  }
-  register_bytes = registers.bytes();
-}
 
-const Schedule& Schedule::of(const ir::Program& program) {
-  return static_cast<const Schedule&>(
-      program.interpreted.get([&] { return std::make_unique<Schedule>(program); }));
+  enum class Need : uint8_t { None, First, All };
+  std::vector<Need> need(program.code.size(), Need::None);
+  for (const Id result : results) need[result] = Need::All;
+  std::vector<Step> steps = all_steps(program, options, owner, extent);
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (std::ranges::all_of(writes_of(*step), [&](Id id) { return need[id] == Need::None; }))
+      continue;
+    const bool uniform = extent[step->id] == Extent::Kernel;
+    step->is_single = uniform && need[step->id] == Need::First;
+    for (const Id id : reads_of(*step)) {
+      const bool first = step->is_single || step->segment != nullptr;
+      need[id] = std::max(need[id], first ? Need::First : Need::All);
+    }
+    (uniform ? prologue : body).push_back(*step);
+  }
+  std::ranges::reverse(prologue);
+  std::ranges::reverse(body);
+  allocate_registers(program, *this);
 }
 
 }  // namespace surefoot::cpu

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "surefoot/backend/cpu/interpreter/loops.h"
+#include "surefoot/backend/cpu/jit/partition.h"
 
 namespace surefoot::cpu {
 
@@ -11,31 +12,64 @@ namespace surefoot::cpu {
 inline constexpr int kBlock = 512;
 
 /// A program with its loops chosen and its registers allocated.
-struct Schedule : ir::Compiled {
-  enum class Action : uint8_t { Compute, Load, Positions, Gather, Alias, Constant, Scalar };
+struct Schedule {
+  enum class Action : uint8_t {
+    Compute,
+    Load,
+    Positions,
+    Gather,
+    GatherRuns,
+    Fold,
+    Spread,
+    Uniform,
+    Native,
+  };
 
   struct Step {
     Action action;
     DType dtype;
-    bool is_native;  ///< its dtype is the same in memory and in a register
+    bool per_row;
+    bool is_single;  ///< of the prologue: only its first element is ever read
     ir::Id id;
     std::array<ir::Id, 3> args;  ///< unused ones repeat `id`, so that all can be looked up
-    int place;                   ///< of its register, in bytes
     int64_t immediate;
-    Loop loop;
-    MemoryLoops memory;
+    Loop loop = nullptr;
+    MemoryLoops memory{};
+    CombineLoops combine{};
+    const jit::Segment* segment = nullptr;
+    jit::Function function = nullptr;
   };
 
-  explicit Schedule(const ir::Program& program);
-  /// The schedule that is kept with `program`.
-  static const Schedule& of(const ir::Program& program);
+  /// Of a value. Times are places in `body`.
+  struct Life {
+    int place = 0;      ///< of its register, in bytes for each lane of a block
+    int made = -1;      ///< -1 in the prologue
+    int last_use = -1;  ///< beyond the body for a result
+  };
+
+  struct Options {
+    const jit::Partition* partition = nullptr;
+    const jit::Function* functions = nullptr;
+    bool gathers_in_runs = false;
+    bool scatters_in_runs = false;  ///< so the last result is not computed
+  };
+
+  Schedule(const ir::Program& program, const Options& options);
 
   std::vector<Step> prologue;  ///< the same at every step, so run once per task
   std::vector<Step> body;
+  std::vector<Life> lives;
+  SmallVector<ir::Id, 2> results;  ///< the values whose registers hold them
   SmallVector<MemoryLoops, 2> result_loops;
-  /// Whether a loop of the body writes that result in the form that it has in memory.
-  SmallVector<bool, 2> result_is_computed;
-  int register_bytes = 0;
+  int register_bytes = 0;  ///< for each lane of a block
+  bool scatters_in_runs;
 };
+
+/// The precompiled loop for an instruction that has arguments and reads no memory.
+Loop find_loop(const ir::Program& program, const ir::Instruction& instruction);
+
+/// Fills a register with the value of a constant or a scalar input.
+void load_uniform(const ir::Kernel& kernel, const ir::Instruction& instruction,
+                  const MemoryLoops& loops, void* out, int count);
 
 }  // namespace surefoot::cpu

@@ -134,11 +134,8 @@ class Run {
 
   static All& all() {
     static All* const instance = [] {
-      pthread_atfork([] { all().mutex.lock(); }, [] { all().mutex.unlock(); },
-                     [] {
-                       all().runs.clear();  // they are the parent's
-                       all().mutex.unlock();
-                     });
+      // The runs are the parent's, and the lock may be held by a thread that the child lacks.
+      pthread_atfork(nullptr, nullptr, [] { new (&all()) All; });
       static_cast<void>(std::atexit([] {
         const std::scoped_lock lock(all().mutex);
         all().exiting = true;

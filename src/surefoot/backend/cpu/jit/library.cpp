@@ -18,8 +18,9 @@ std::vector<std::string> flags_for(Flavor flavor) {
       "-std=c++20",      "-O3", "-fno-fast-math",           "-ffp-contract=off",
       "-fno-math-errno", "-s",  "-fdiagnostics-color=never"};
   if (flavor == Flavor::Kernel) {
-    flags.insert(flags.end(), {"-fno-trapping-math", "-fno-exceptions", "-fno-stack-protector",
-                               "-fno-asynchronous-unwind-tables", "-nostdlib", "-w"});
+    flags.insert(flags.end(),
+                 {"-fno-trapping-math", "-fno-exceptions", "-fno-stack-protector",
+                  "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing", "-nostdlib", "-w"});
   }
   const Isa isa = active_isa();
   if (isa != Isa::Portable) flags.insert(flags.end(), {"-mavx2", "-mfma"});
@@ -49,8 +50,15 @@ Counters& counters() {
   return counts;
 }
 
+void count_failure(const std::string& diagnostics) {
+  constexpr int64_t kMostMessages = 16;  // each is kept for good, as a reader takes no lock
+  if (++counters().failed <= kMostMessages)
+    counters().last_failure = new std::string(diagnostics.substr(0, 1000));
+}
+
 Recipe::Recipe(std::string source, Flavor flavor)
     : source_(std::move(source)),
+      flavor_(flavor),
       flags_(flags_for(flavor)),
       compiler_(Compiler::find()),
       cache_(Cache::from_environment()) {}
@@ -68,8 +76,12 @@ Outcome Recipe::make() const {
     return {std::move(code), {}};
   }
   Outcome outcome = compiler_->compile(source_, flags_, cache_.prepare() ? "" : cache_.directory());
-  ++(outcome.code ? counters().compiled : counters().failed);
-  if (outcome.code) cache_.keep(key, *outcome.code);
+  if (outcome.code) {
+    ++counters().compiled;
+    cache_.keep(key, *outcome.code);
+  } else if (flavor_ == Flavor::Kernel) {
+    count_failure(outcome.diagnostics);
+  }
   return outcome;
 }
 

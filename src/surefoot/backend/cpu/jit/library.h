@@ -21,8 +21,12 @@ struct Counters {
   std::atomic<int64_t> compiled{0};
   std::atomic<int64_t> cached{0};  ///< found on disk
   std::atomic<int64_t> failed{0};
+  std::atomic<int64_t> runs{0};
+  std::atomic<const std::string*> last_failure{nullptr};
 };
 Counters& counters();
+/// Of a generated kernel: a mistake in a user's source says nothing about the compiler.
+void count_failure(const std::string& diagnostics);
 
 /// All that making one library needs, taken from the environment at one moment.
 class Recipe {
@@ -34,6 +38,7 @@ class Recipe {
 
  private:
   std::string source_;
+  Flavor flavor_;
   std::vector<std::string> flags_;
   std::optional<Compiler> compiler_;
   Cache cache_;

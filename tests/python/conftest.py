@@ -1,0 +1,10 @@
+"""Keeps the tests' compiled kernels out of the user's own cache."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _kernel_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SUREFOOT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
