@@ -104,6 +104,13 @@ def test_whole_modules():
         assert sf.load(FOLDER / "torch_module.pt")(batch).tolist() == net(batch).tolist()
 
 
+def test_modules_are_stored_as_pytorch_expects():
+    file = saved([nn.MultiheadAttention(2, 1), nn.GRU(2, 2)])
+    assert b"torch.nn.modules.activation\nMultiheadAttention" in file.getvalue()
+    _, recurrent = sf.load(file, weights_only=False)
+    assert vars(recurrent)["_flat_weights"][0] is recurrent.weight_ih_l0
+
+
 def test_safe_globals():
     data = saved(argparse.Namespace(lr=0.5)).getvalue()
     with serialization.safe_globals([argparse.Namespace]):

@@ -10,6 +10,8 @@ from surefoot import _tensor, _types
 from surefoot.serialization._files import Refusal, brief
 
 _PACKAGES = {"surefoot.vision": "torchvision", "surefoot": "torch"}
+# Our modules that PyTorch lacks, and where it has their classes.
+_MOVED = {"surefoot.nn.modules.attention": "surefoot.nn.modules.activation"}
 # Where the functions of an extension module are public.
 _FUNCTION_HOMES = tuple(
     f"surefoot{name}" for name in ("", ".nn.functional", ".linalg", ".special", ".fft")
@@ -65,7 +67,7 @@ def public_home(value: object, name: str) -> str | None:
     module = getattr(value, "__module__", None)
     if not isinstance(module, str) or in_file(module) == module:
         return None
-    homes = [home for home in _homes(module) if "._" not in home]
+    homes = [home for home in _homes(_MOVED.get(module, module)) if "._" not in home]
     found = (home for home in homes if _member(sys.modules.get(home), name) is value)
     return next(map(in_file, found), None)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from surefoot import _C, _checks, _storage, _types, errors
 from surefoot._tensor import Tensor
+from surefoot.nn.modules.rnn import RNNBase
 from surefoot.nn.parameter import Parameter
 from surefoot.serialization import _names
 
@@ -89,6 +90,11 @@ class _Pickler(pickle._Pickler):
             return self._reduce_tensor(obj)
         if isinstance(obj, _Global):
             return obj.name
+        if isinstance(obj, RNNBase):  # PyTorch stores the list that is a property here
+            reduced: Any = obj.__reduce_ex__(self.proto)
+            if len(reduced) > 2 and isinstance(reduced[2], dict):
+                state = {**reduced[2], "_flat_weights": obj._flat_weights}
+                return (*reduced[:2], state, *reduced[3:])
         if type(obj) is _types.Size:
             return _types.Size, (tuple(obj),)
         if isinstance(obj, _types.layout):
