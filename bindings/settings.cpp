@@ -2,6 +2,7 @@
 
 #include "declare.h"
 #include "surefoot/backend/cpu/isa.h"
+#include "surefoot/backend/cpu/tuned/winograd.h"
 #include "surefoot/core/thread_pool.h"
 #include "surefoot/engine/engine.h"
 
@@ -37,6 +38,10 @@ const Declarations declarations([] {
           "Whether pointwise ops are deferred and fused.");
   declare("set_fusion(enabled)", kFunction, engine::set_fusion_enabled,
           "Turns deferral and fusion on or off. Results do not depend on it.");
+  declare("get_winograd()", kFunction, cpu::winograd_enabled,
+          "Whether float32 convolutions may use Winograd's algorithm.");
+  declare("set_winograd(enabled)", kFunction, cpu::set_winograd_enabled,
+          "Allows or forbids Winograd's algorithm, which is faster but rounds differently.");
   declare("synchronize()", kFunction, engine::synchronize,
           "Runs all deferred work. Only timings need it.");
   declare("get_default_dtype()", kFunction, default_dtype,

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <thread>
 #include <tuple>
 #include <vector>
 
 #include "kernel_testing.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/core/convert.h"
 
 namespace surefoot::cpu::kernel_testing {
 namespace {
@@ -23,6 +25,7 @@ struct Case {
   Order b = Order::Rows;
   int64_t outer = 1;  ///< a batch dimension of `a` alone
   int64_t inner = 1;  ///< one of both
+  bool biased = false;
 };
 
 /// Lays an operand out, and returns how many elements it reaches.
@@ -41,7 +44,8 @@ struct Product {
   Product(const Case& c, DType dtype, const auto& make)
       : problem{dtype, {c.outer, c.inner}, c.m, c.n, c.k, {}, {}, nullptr},
         a(make(lay_out(problem.a, c.a, c.m, c.k, c.outer, c.inner))),
-        b(make(lay_out(problem.b, c.b, c.k, c.n, 1, c.inner))) {}
+        b(make(lay_out(problem.b, c.b, c.k, c.n, 1, c.inner))),
+        bias(make(c.biased ? c.n : 0)) {}
 
   /// `shift` moves the operands and the result off their alignment.
   std::vector<T> tuned(int shift = 0) const {
@@ -57,6 +61,7 @@ struct Product {
     p.a.data = left.data() + shift;
     p.b.data = right.data() + shift;
     p.result = result.data() + shift;
+    p.bias = bias.empty() ? nullptr : bias.data();
     matmul(p);
     return {result.begin() + shift, result.end()};
   }
@@ -71,7 +76,7 @@ struct Product {
       for (int64_t at = 0; at < p.m * p.n; ++at) {
         const T* row = &a[start(p.a) + (at / p.n * p.a.row_stride)];
         const T* column = &b[start(p.b) + (at % p.n * p.b.column_stride)];
-        T sum = 0;
+        T sum = bias.empty() ? 0 : bias[at % p.n];
         for (int64_t l = 0; l < p.k; ++l) {
           sum += row[l * p.a.column_stride] * column[l * p.b.row_stride];
         }
@@ -84,6 +89,7 @@ struct Product {
   MatmulProblem problem;
   std::vector<T> a;
   std::vector<T> b;
+  std::vector<T> bias;
 };
 
 template <class T>
@@ -107,12 +113,16 @@ std::vector<Case> large_cases() {
                                    {263, 141, 277},
                                    {523, 135, 131},
                                    {20, 131, 1027},
-                                   {301, 601, 3}}) {
-        cases.push_back({m, n, k, a, b});
+                                   {301, 601, 3},
+                                   {13, 47, 5003},
+                                   {4, 1031, 523},
+                                   {5, 77, 4099}}) {
+        cases.push_back({m, n, k, a, b, 1, 1, a == b});
       }
       cases.push_back({3, 5, 4, a, b, 41, 53});
       cases.push_back({3, 2, 4, a, b, 41, 53});
       cases.push_back({5, 33, 70, a, b, 61, 1});
+      cases.push_back({17, 33, 20, a, b, 3, 41, true});
     }
   }
   return cases;
@@ -126,7 +136,8 @@ TEST(MatmulKernel, MatchesNaiveOnRandomShapesAndLayouts) {
       return static_cast<Order>(random.between(0, trial % 2 == 0 ? 1 : 4));
     };
     const Case c{
-        size(), size(), size(), order(), order(), random.between(1, 2), random.between(1, 2)};
+        size(),        size(), size(), order(), order(), random.between(1, 2), random.between(1, 2),
+        trial % 3 == 0};
     expect_exact<float>(c, DType::Float32, random);
     expect_exact<double>(c, DType::Float64, random);
     expect_exact<int64_t>(c, DType::Int64, random);
@@ -136,6 +147,8 @@ TEST(MatmulKernel, MatchesNaiveOnRandomShapesAndLayouts) {
 TEST(MatmulKernel, MatchesNaiveOnLargeShapes) {
   Random random;
   for (const Case& c : large_cases()) expect_exact<float>(c, DType::Float32, random);
+  expect_exact<float>({12, 16, 600001, Order::Rows, Order::Columns, 1, 1, true}, DType::Float32,
+                      random);
   expect_exact<double>({70, 90, 600, Order::Columns, Order::Columns}, DType::Float64, random);
   expect_exact<float>({2, 3, 700001, Order::SameColumns, Order::Spaced}, DType::Float32, random);
 }
@@ -147,8 +160,34 @@ TEST(MatmulKernel, BitsDependOnNeitherThreadsNorAlignment) {
                                  [&](int64_t count) { return random.fractions(count); });
     for_each_isa([&] {
       EXPECT_TRUE(same_bits(with_threads(1, [&] { return product.tuned(); }),
-                            with_threads(3, [&] { return product.tuned(3); })));
+                            with_threads(13, [&] { return product.tuned(3); })));
     });
+  }
+}
+
+TEST(MatmulKernel, FewRowsReadEveryHalfPrecisionValue) {
+  std::vector<uint16_t> values(1 << 16);
+  std::iota(values.begin(), values.end(), 0);
+  for (const DType dtype : {DType::BFloat16, DType::Float16}) {
+    const auto widen = [&](uint16_t bits) {
+      return dtype == DType::Float16 ? convert::from_float16(bits) : convert::from_bfloat16(bits);
+    };
+    const uint16_t one = dtype == DType::Float16 ? convert::to_float16(1) : convert::to_bfloat16(1);
+    for (const int64_t k : {1, 19}) {
+      // With a depth, each column holds its value at one place and zeros elsewhere.
+      const int64_t n = std::ssize(values);
+      const std::vector<uint16_t> a(k, one);
+      std::vector<uint16_t> b(n * k);
+      for (int64_t j = 0; j < n; ++j) b[(j * k) + (j % k)] = values[j];
+      for_each_isa([&] {
+        std::vector<uint16_t> c(n);
+        matmul(
+            {dtype, {}, 1, n, k, {a.data(), {}, k, 1}, {b.data(), {}, k > 1 ? 1 : n, k}, c.data()});
+        EXPECT_TRUE(std::ranges::equal(c, values, [&](uint16_t x, uint16_t y) {
+          return widen(x) == widen(y) || (std::isnan(widen(x)) && std::isnan(widen(y)));
+        }));
+      });
+    }
   }
 }
 

@@ -108,6 +108,9 @@ def test_error_classes(name):
     [
         ({}, "get_fusion()", "True"),
         ({"SUREFOOT_FUSION": "off"}, "get_fusion()", "False"),
+        ({}, "get_winograd()", "True"),
+        ({"SUREFOOT_WINOGRAD": "off"}, "get_winograd()", "False"),
+        ({"SUREFOOT_WINOGRAD": "0"}, "get_winograd()", "must be 'on' or 'off', got '0'"),
         ({"SUREFOOT_FUSION": "0"}, "ones(2)", "SUREFOOT_FUSION must be 'on' or 'off', got '0'"),
         ({"SUREFOOT_NUM_THREADS": "5", "OMP_NUM_THREADS": "7"}, "get_num_threads()", "5"),
         ({"SUREFOOT_NUM_THREADS": "", "OMP_NUM_THREADS": "7,2"}, "get_num_threads()", "7"),

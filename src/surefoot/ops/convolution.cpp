@@ -22,16 +22,19 @@ struct Relation {
   int64_t groups;
   Window window;
 
-  Tensor compute(Pass pass, const Tensor& first, const Tensor& second) const {
-    return record(run(pass, row_major(first.detach()), row_major(second.detach())), {first, second},
-                  {save_for(second, first), save_for(first, second)},
+  /// A `bias` is contiguous, and needs floating operands that are not empty.
+  Tensor compute(Pass pass, const Tensor& first, const Tensor& second,
+                 const OptionalTensor& bias = {}) const {
+    return record(run(pass, row_major(first.detach()), row_major(second.detach()), bias),
+                  {first, second, bias}, {save_for(second, first), save_for(first, second)},
                   [pass, relation = *this](const Backward& context) {
                     return relation.gradients(pass, context);
                   });
   }
 
  private:
-  Tensor run(Pass pass, const Tensor& first, const Tensor& second) const {
+  Tensor run(Pass pass, const Tensor& first, const Tensor& second,
+             const OptionalTensor& bias) const {
     const Shape& shape =
         pass == Pass::Forward ? output : (pass == Pass::InputGradient ? input : weight);
     const DType dtype = first.dtype();
@@ -39,13 +42,15 @@ struct Relation {
     if (is_integer(dtype)) return composed(pass, first, second);
     const double work = static_cast<double>(output.numel()) *
                         static_cast<double>(weight.slice(1, weight.rank()).numel());
+    const auto solve = [&](const engine::Call& call) {
+      call.backend.run(ConvolutionProblem{pass, dtype, input[0], input[1], output[1], groups,
+                                          window, call.operands[0], call.operands[1],
+                                          call.results[0], bias ? call.operands[2] : nullptr});
+    };
+    const engine::ResultType type{dtype, shape.numel()};
     const auto results =
-        engine::call({&first.view(), &second.view()}, {{dtype, shape.numel()}}, work,
-                     [&](const engine::Call& call) {
-                       call.backend.run(ConvolutionProblem{
-                           pass, dtype, input[0], input[1], output[1], groups, window,
-                           call.operands[0], call.operands[1], call.results[0]});
-                     });
+        bias ? engine::call({&first.view(), &second.view(), &bias->view()}, {type}, work, solve)
+             : engine::call({&first.view(), &second.view()}, {type}, work, solve);
     return Tensor(View(results[0], dtype, shape));
   }
 
@@ -82,13 +87,18 @@ struct Relation {
     const Tensor& x = pass == Pass::InputGradient ? grad : first;
     const Tensor& w = pass == Pass::WeightGradient ? grad : second;
     const Tensor& y = pass == Pass::Forward ? grad : (pass == Pass::InputGradient ? first : second);
-    Gradients grads(2);
+    Gradients grads(3);
     if (context.needs(0))
       grads[0] = pass == Pass::InputGradient ? compute(Pass::Forward, x, w)
                                              : compute(Pass::InputGradient, y, w);
     if (context.needs(1))
       grads[1] = pass == Pass::WeightGradient ? compute(Pass::Forward, x, w)
                                               : compute(Pass::WeightGradient, x, y);
+    if (context.needs(2)) {
+      // Each plane first, which is a sum of neighbours.
+      const Tensor planes = reduce(grad, Combine::Add, DimSet::range(2, grad.rank()));
+      grads[2] = reduce(planes, Combine::Add, DimSet::only(0));
+    }
     return grads;
   }
 };
@@ -120,11 +130,15 @@ Tensor convolve(const Relation& relation, Pass pass, const Tensor& input, const 
     require_shape("bias", *bias, {channels});
     require_like_input("bias", *bias, input);
   }
-  Tensor result =
-      contract(batched ? input : unsqueeze(input, 0), weight,
-               [&](const Tensor& x, const Tensor& w) { return relation.compute(pass, x, w); });
+  const bool fuses = bias && is_floating(input.dtype()) && relation.input.numel() > 0 &&
+                     relation.output.numel() > 0;
+  Tensor result = contract(
+      batched ? input : unsqueeze(input, 0), weight, [&](const Tensor& x, const Tensor& w) {
+        return fuses ? relation.compute(pass, x, w, row_major(cast(*bias, x.dtype())))
+                     : relation.compute(pass, x, w);
+      });
   if (!batched) result = squeeze(result, Ints{0});
-  if (!bias) return cast(result, input.dtype());
+  if (!bias || fuses) return cast(result, input.dtype());
   const Shape column = Shape(Ints(weight.rank() - 1, 1)).with(0, channels);
   return map(input.dtype(), [](Expr y, Expr b) { return y + b; }, result, reshaped(*bias, column));
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "surefoot/backend/narrow.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/memory.h"
@@ -13,6 +14,22 @@ namespace surefoot {
 namespace {
 
 Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
+
+/// Completes `problem` with the addresses of its operands, and runs it.
+Tensor solve(MatmulProblem& problem, const View& a, const View& b, const View* bias, Shape shape) {
+  const double work = static_cast<double>(shape.numel()) * static_cast<double>(problem.k);
+  const auto run = [&](const engine::Call& call) {
+    problem.a.data = call.operands[0];
+    problem.b.data = call.operands[1];
+    problem.result = call.results[0];
+    if (bias != nullptr) problem.bias = call.operands[2];
+    call.backend.run(problem);
+  };
+  const engine::ResultType type{a.dtype, shape.numel()};
+  auto results = bias != nullptr ? engine::call({&a, &b, bias}, {type}, work, run)
+                                 : engine::call({&a, &b}, {type}, work, run);
+  return Tensor(View(std::move(results[0]), a.dtype, std::move(shape)));
+}
 
 Tensor run_matmul(const View& a, const View& b) {
   const auto batch_of = [](const View& view) { return view.shape.slice(0, view.shape.rank() - 2); };
@@ -32,15 +49,7 @@ Tensor run_matmul(const View& a, const View& b) {
   };
   problem.a = describe(a);
   problem.b = describe(b);
-  const double work = static_cast<double>(shape.numel()) * static_cast<double>(problem.k);
-  const auto results =
-      engine::call({&a, &b}, {{a.dtype, shape.numel()}}, work, [&](const engine::Call& call) {
-        problem.a.data = call.operands[0];
-        problem.b.data = call.operands[1];
-        problem.result = call.results[0];
-        call.backend.run(problem);
-      });
-  return Tensor(View(results[0], a.dtype, shape));
+  return solve(problem, a, b, nullptr, shape);
 }
 
 /// Of real matrices with broadcast batch dimensions.
@@ -68,8 +77,73 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
       });
 }
 
+/// The last dimension of a contiguous `input` times dimension `inner` of `matrix`.
+MatmulProblem flat_problem(const Tensor& input, const Tensor& matrix, int inner) {
+  const int64_t k = matrix.size(inner);
+  return {input.dtype(),
+          {},
+          input.numel() / k,
+          matrix.size(1 - inner),
+          k,
+          {nullptr, {}, k, 1},
+          {nullptr, {}, matrix.strides()[inner], matrix.strides()[1 - inner]}};
+}
+
+/// Whether `affine` takes these, which are checked and of one dtype.
+bool is_affine(const Tensor& input, const Tensor& matrix, int inner, const OptionalTensor& bias) {
+  if (matrix.rank() != 2 || input.numel() == 0 || matrix.numel() == 0 ||
+      !is_floating(input.dtype()) || input.device().is_meta() ||
+      (bias && (bias->shape() != Shape{matrix.size(1 - inner)} || !bias->is_contiguous()))) {
+    return false;
+  }
+  return backend(input.device()).contraction_dtype(input.dtype()) == input.dtype() ||
+         (!needs_history({input, matrix, bias}) &&
+          multiplies_narrow(input.device(), flat_problem(input, matrix, inner)));
+}
+
+/// Computes `flat_problem`, and adds `bias`. It is one node and makes no views, since most of a
+/// small layer's time would go to those.
+Tensor affine(const Tensor& input, const Tensor& matrix, int inner, const OptionalTensor& bias) {
+  MatmulProblem problem = flat_problem(input, matrix, inner);
+  const int64_t m = problem.m;
+  if (!input.is_contiguous()) {
+    const std::optional<Ints> strides = reshape_strides(input.view(), {m, problem.k});
+    if (!strides) return affine(copy(input), matrix, inner, bias);
+    problem.a = {nullptr, {}, (*strides)[0], (*strides)[1]};
+  }
+  // A transposed operand gets a transposed gradient, as in `multiply`.
+  const bool a_transposed = problem.a.row_stride < problem.a.column_stride;
+  const bool b_transposed = matrix.strides()[0] < matrix.strides()[1];
+  return record(
+      solve(problem, input.view(), matrix.view(), bias ? &bias->view() : nullptr,
+            input.shape().with(input.rank() - 1, problem.n)),
+      {input, matrix, bias}, {save_for(matrix, input), save_for(input, matrix)},
+      [=](const Backward& context) {
+        const Tensor& grad = context.grad();
+        const auto rows = [m](const Tensor& x) {
+          return x.rank() == 2 ? x : reshaped(x, {m, x.size(-1)});
+        };
+        Gradients grads(3);
+        if (context.needs(0)) {
+          const Tensor right = context.saved(1);
+          grads[0] = a_transposed && grad.rank() == 2
+                         ? transposed(affine(inner == 0 ? right : transposed(right), grad, 1, {}))
+                         : affine(grad, right, 1 - inner, {});
+        }
+        if (context.needs(1)) {
+          const Tensor left = rows(context.saved(0));
+          grads[1] = (inner == 0) != b_transposed ? affine(transposed(left), rows(grad), 0, {})
+                                                  : affine(transposed(rows(grad)), left, 0, {});
+          if (b_transposed) grads[1] = transposed(grads[1]);
+        }
+        if (context.needs(2)) grads[2] = grad;
+        return grads;
+      });
+}
+
 /// `matmul` once it is checked, in a dtype that may be wider.
 Tensor wide_matmul(const Tensor& input, const Tensor& other) {
+  if (is_affine(input, other, 0, {})) return affine(input, other, 0, {});
   const auto product = [](const Tensor& a, const Tensor& b) { return multiply(a, b); };
   const Tensor right = other.rank() == 1 ? unsqueeze(other, 1) : other;
   Tensor result;
@@ -114,6 +188,9 @@ Tensor add_product(const Tensor& input, const Tensor& left, const Tensor& right,
   require<ValueError>(broadcasts_to(input.shape(), shape),
                       "input must broadcast to the product's shape ", shape, ", got shape ",
                       input.shape());
+  if (beta.real() == 1 && alpha.real() == 1 && is_affine(left, right, 0, input)) {
+    return affine(left, right, 0, input);
+  }
   return map(
       input.dtype(),
       [](Expr y, Expr x, Expr b, Expr a) { return select(b == 0, 0, b * x) + a * y; },
@@ -203,6 +280,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const OptionalTensor& b
                       weight.size(-1), " to match weight of shape ", weight.shape(), ", got shape ",
                       input.shape());
   if (bias) require_like_input("bias", *bias, input);
+  if (is_affine(input, weight, 1, bias)) return affine(input, weight, 1, bias);
   const Tensor product = wide_matmul(input, weight.rank() == 2 ? t(weight) : weight);
   if (!bias) return cast(product, input.dtype());
   require<ValueError>(broadcasts_to(bias->shape(), product.shape()),

@@ -13,6 +13,7 @@ class Channels {
 
   void forward() const {
     read_weight();
+    const Floats bias = read_bias();
     clear(input_, block_.padded);
     for (int64_t n = 0; n < block_.images; ++n) {
       read_input(n);
@@ -21,7 +22,7 @@ class Channels {
         for_each_tap([&](int64_t at, const Floats& weight) {
           for (int i = 0; i < Size; ++i) sum[i] = multiply_add(weight, window[i][at], sum[i]);
         });
-        for (int i = 0; i < Size; ++i) output[i] = sum[i];
+        for (int i = 0; i < Size; ++i) output[i] = sum[i] + bias;
       });
       write(block_.result, n, output_, block_.outputs.count);
     }
@@ -29,6 +30,7 @@ class Channels {
 
   void input_gradient() const {
     read_weight();
+    const Floats bias = read_bias();
     for (int64_t n = 0; n < block_.images; ++n) {
       read(block_.first, n, output_, block_.outputs.count);
       clear(input_, block_.padded);
@@ -41,8 +43,9 @@ class Channels {
           }
         });
       });
-      deinterleave(planes(block_.result, n, block_.inputs.count), block_.inputs.count,
-                   [input = input_, at = block_.inputs.at](int64_t i) { return input[at[i]]; });
+      deinterleave(
+          planes(block_.result, n, block_.inputs.count), block_.inputs.count,
+          [bias, input = input_, at = block_.inputs.at](int64_t i) { return input[at[i]] + bias; });
     }
   }
 
@@ -81,6 +84,11 @@ class Channels {
     deinterleave(planes(tensor, image, size), size, [from](int64_t i) { return from[i]; });
   }
   void read_weight() const { read(block_.second, 0, weight_, block_.taps.count); }
+  Floats read_bias() const {
+    Floats bias{};
+    if (block_.bias != nullptr) read(block_.bias, 0, &bias, 1);
+    return bias;
+  }
   void read_input(int64_t image) const {
     interleave(
         planes(block_.first, image, block_.inputs.count), block_.inputs.count,

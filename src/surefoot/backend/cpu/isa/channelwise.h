@@ -28,6 +28,7 @@ struct ChannelwiseBlock {
   int64_t padded;
   const float* first;
   const float* second;
+  const float* bias;  ///< or null
   float* result;
   float* scratch;  ///< for `kChannels * (padded + outputs.count + taps.count)` floats
 };

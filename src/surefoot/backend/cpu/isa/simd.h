@@ -150,4 +150,22 @@ SUREFOOT_INLINE void transpose(Vector<T>* square) {
   if constexpr (Distance > 1) transpose<T, Distance / 2>(square);
 }
 
+/// Loads a square of floats from `row(0)`, `row(1)`, ... and transposes it.
+SUREFOOT_INLINE void load_transposed(Vector<float>* square, auto row) {
+#if defined(__FMA__)
+  if constexpr (kVectorBytes == 32) {
+    // Loading halves spares the shuffles across them, which are the dear ones.
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      const __m256 halves = _mm256_loadu2_m128(row(4 + (i % 4)) + (i & 4), row(i % 4) + (i & 4));
+      __builtin_memcpy(square + i, &halves, sizeof halves);
+    }
+    return transpose<float, 2>(square);
+  }
+#endif
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes<float>; ++i) square[i] = load(row(i));
+  transpose<float>(square);
+}
+
 }  // namespace surefoot::cpu::SUREFOOT_ISA

@@ -4,8 +4,10 @@
 
 #include "surefoot/backend/cpu/tuned/contraction.h"
 #include "surefoot/backend/cpu/tuned/depthwise.h"
+#include "surefoot/backend/cpu/tuned/direct.h"
 #include "surefoot/backend/cpu/tuned/staging.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/backend/cpu/tuned/winograd.h"
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/host.h"
 #include "surefoot/core/thread_pool.h"
@@ -243,6 +245,23 @@ class Convolution {
   int64_t staged_count_ = 0;  ///< 0 if the input serves as it is
 };
 
+template <class T>
+void add_bias(const ConvolutionProblem& p) {
+  const bool forward = p.pass == Pass::Forward;
+  const int64_t channels = forward ? p.out_channels : p.in_channels;
+  int64_t plane = 1;
+  for (const WindowAxis& w : p.window) plane *= forward ? w.output : w.input;
+  auto* result = static_cast<T*>(p.result);
+  parallel_for(p.batch * channels * plane, kCopyGrain, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin / plane; begin < end; ++index) {
+      const T bias = static_cast<const T*>(p.bias)[index % channels];
+      for (const int64_t stop = std::min(end, (index + 1) * plane); begin < stop; ++begin) {
+        result[begin] += bias;
+      }
+    }
+  });
+}
+
 /// With strides of 1, the input gradient is a forward pass with the kernel mirrored. Gathering is
 /// cheaper than scattering, unless the input is much the larger, or has too few channels to repay
 /// the packing.
@@ -258,12 +277,15 @@ void convolve(const ConvolutionProblem& p) {
     w.padding = ((w.kernel - 1) * w.dilation) - w.padding;
   }
   Convolution<T>(better ? mirror : p, better).run();
+  if (p.bias != nullptr) add_bias<T>(p);
 }
 
 }  // namespace
 
 void convolution(const ConvolutionProblem& problem) {
-  if (try_depthwise_convolution(problem)) return;
+  if (try_depthwise_convolution(problem) || try_winograd_convolution(problem) ||
+      try_direct_convolution(problem))
+    return;
   if (problem.dtype == DType::Float32) return convolve<float>(problem);
   invariant(problem.dtype == DType::Float64, "convolution is given float32 or float64");
   convolve<double>(problem);

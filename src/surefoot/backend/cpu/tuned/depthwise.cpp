@@ -73,6 +73,7 @@ void run(const ConvolutionProblem& p, const Geometry& g) {
             .first = static_cast<const float*>(p.first) +
                      (p.pass == Pass::InputGradient ? output : input),
             .second = static_cast<const float*>(p.second) + (sums ? output : weight),
+            .bias = p.bias != nullptr ? static_cast<const float*>(p.bias) + channel : nullptr,
             .result =
                 sums ? partial.data<float>() + (slice * weights) + weight
                      : static_cast<float*>(p.result) + (p.pass == Pass::Forward ? output : input),

@@ -1,8 +1,13 @@
+#include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "surefoot/backend/cpu/tuned/contraction.h"
+#include "surefoot/backend/cpu/tuned/packed_product.h"
+#include "surefoot/backend/cpu/tuned/streamed_product.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/core/error.h"
+#include "surefoot/core/thread_pool.h"
 
 namespace surefoot::cpu {
 namespace {
@@ -29,12 +34,22 @@ void multiply(const MatmulProblem& p) {
     c.rows = std::exchange(c.batch, {}).nest(c.rows);
     b.batch = {};
   }
-  contract(a, b, c);
+  const T* bias = static_cast<const T*>(p.bias);
+  if constexpr (std::is_same_v<T, float>) {
+    if (try_packed_product(a, b, c.data, bias)) return;
+  }
+  if (bias != nullptr) {
+    parallel_for(p.batch.numel() * p.m, (1 << 16) / p.n, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) std::copy_n(bias, p.n, c.data + (i * p.n));
+    });
+  }
+  contract(a, b, c, bias != nullptr);
 }
 
 }  // namespace
 
 void matmul(const MatmulProblem& problem) {
+  if (is_streamed_product(problem)) return streamed_product(problem);
   if (problem.dtype == DType::Float32) return multiply<float>(problem);
   if (problem.dtype == DType::Float64) return multiply<double>(problem);
   invariant(problem.dtype == DType::Int64, "matmul is given float32, float64 or int64");

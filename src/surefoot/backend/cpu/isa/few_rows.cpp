@@ -1,0 +1,163 @@
+#include "surefoot/backend/cpu/isa/few_rows.h"
+
+#include "surefoot/backend/cpu/isa/simd.h"
+
+namespace surefoot::cpu::SUREFOOT_ISA {
+namespace {
+
+using Floats = Vector<float>;
+using Words = Vector<uint32_t>;
+constexpr int kAll = kLanes<float>;
+constexpr int kStreams = 4;
+
+SUREFOOT_INLINE Words widen(const uint16_t* from) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (kVectorBytes == 32) {  // the compiler would widen each half by itself
+    const __m256i wide =
+        _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+    Words words{};
+    __builtin_memcpy(&words, &wide, sizeof wide);
+    return words;
+  }
+#endif
+  using Narrow [[gnu::vector_size(kVectorBytes / 2)]] = uint16_t;
+  Narrow narrow;
+  __builtin_memcpy(&narrow, from, sizeof narrow);
+  return __builtin_convertvector(narrow, Words);
+}
+
+/// The vector at element `at`.
+template <Format Kind>
+SUREFOOT_INLINE Floats read(const void* data, int64_t at) {
+  if constexpr (Kind == Format::Float32) {
+    return load(static_cast<const float*>(data) + at);
+  } else if constexpr (Kind == Format::BFloat16) {
+    return Floats(widen(static_cast<const uint16_t*>(data) + at) << 16);
+  } else {
+    const Words bits = widen(static_cast<const uint16_t*>(data) + at);
+    const auto magnitude = Mask<float>(bits & 0x7fffU);
+    const Mask<float> normal =
+        (magnitude << 13) + (112 << 23) + ((magnitude > 0x7bff) & (112 << 23));
+    const Floats subnormal = __builtin_convertvector(magnitude, Floats) * 0x1p-24F;
+    return Floats(Words(magnitude < 0x400 ? subnormal : Floats(normal)) | ((bits & 0x8000U) << 16));
+  }
+}
+
+/// Rows `[i, p.m)` against `columns`. An element's bits do not depend on its neighbours.
+template <Format Kind, int Rows = 3>
+void dot(const FewRows& p, int64_t i, const int64_t* columns) {
+  // Bounds the growth of rounding errors.
+  constexpr int64_t kDepth = 2048;
+  for (; i + Rows <= p.m; i += Rows) {
+    const float* a = p.a + (i * p.a_pitch);
+    for (int64_t l = 0; l < p.k;) {
+      const bool first = l == 0;
+      Floats sum[Rows][kStreams] = {};
+      const auto add = [&](int64_t at, auto keep) __attribute__((always_inline)) {
+        Floats row[Rows];
+#pragma GCC unroll 4
+        for (int r = 0; r < Rows; ++r) row[r] = keep(load(a + (r * p.a_pitch) + at));
+#pragma GCC unroll 4
+        for (int s = 0; s < kStreams; ++s) {
+          const Floats column = keep(read<Kind>(p.b, (columns[s] * p.b_pitch) + at));
+#pragma GCC unroll 4
+          for (int r = 0; r < Rows; ++r) sum[r][s] = multiply_add(row[r], column, sum[r][s]);
+        }
+      };
+      const int64_t end = lesser(p.k, l + kDepth);
+      for (; l + kAll <= end; l += kAll) add(l, [](Floats v) { return v; });
+      if (l < end) {
+        const Mask<float> fresh = lanes_from<float>(l + kAll - end);
+        add(end - kAll, [&](Floats v) { return select<float>(fresh, v, Floats{}); });
+        l = end;
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < Rows; ++r) {
+        float* c = p.c + ((i + r) * p.c_pitch);
+        float totals[kStreams];
+#pragma GCC unroll 4
+        for (int s = 0; s < kStreams; ++s) {
+          totals[s] = sum_of_lanes<float>(sum[r][s]) + (first ? 0 : c[columns[s]]);
+        }
+#pragma GCC unroll 4
+        for (int s = 0; s < kStreams; ++s) c[columns[s]] = totals[s];
+      }
+    }
+  }
+  if constexpr (Rows > 1) {
+    if (i < p.m) dot<Kind, Rows - 1>(p, i, columns);
+  }
+}
+
+template <Format Kind>
+void by_columns(const FewRows& p) {
+  const int64_t apart = (p.n + kStreams - 1) / kStreams;
+  for (int64_t j = 0; j < apart; ++j) {
+    int64_t columns[kStreams];
+    for (int s = 0; s < kStreams; ++s) columns[s] = lesser(j + (s * apart), p.n - 1);
+    dot<Kind>(p, 0, columns);
+  }
+}
+
+/// Adds `Count` rows of `b`, `apart` from each other from row `l`, to rows `[i, p.m)` of `c`.
+template <Format Kind, int Count, int Rows = 2>
+void add_rows(const FewRows& p, int64_t i, int64_t l, int64_t apart) {
+  const void* const b = p.b;
+  const int64_t last = p.n - kAll;
+  for (; i + Rows <= p.m; i += Rows) {
+    Floats factors[Rows][Count];
+    float* c[Rows];
+    int64_t starts[Count];
+    for (int s = 0; s < Count; ++s) starts[s] = (l + (s * apart)) * p.b_pitch;
+    for (int r = 0; r < Rows; ++r) {
+      c[r] = p.c + ((i + r) * p.c_pitch);
+      for (int s = 0; s < Count; ++s)
+        factors[r][s] = splat(p.a[((i + r) * p.a_pitch) + l + (s * apart)]);
+    }
+    const auto sums_at = [&](int64_t j, Floats* sums) __attribute__((always_inline)) {
+      for (int r = 0; r < Rows; ++r) sums[r] = load(c[r] + j);
+#pragma GCC unroll 4
+      for (int s = 0; s < Count; ++s) {
+        const Floats row = read<Kind>(b, starts[s] + j);
+        for (int r = 0; r < Rows; ++r) sums[r] = multiply_add(factors[r][s], row, sums[r]);
+      }
+    };
+    // The last vector may overlap the one before, so both are read before either is written.
+    Floats sums[Rows];
+    Floats ends[Rows];
+    int64_t j = 0;
+    for (; j + kAll < last; j += kAll) {
+      sums_at(j, sums);
+      for (int r = 0; r < Rows; ++r) store(c[r] + j, sums[r]);
+    }
+    sums_at(j, sums);
+    sums_at(last, ends);
+    for (int r = 0; r < Rows; ++r) {
+      store(c[r] + j, sums[r]);
+      store(c[r] + last, ends[r]);
+    }
+  }
+  if constexpr (Rows > 1) {
+    if (i < p.m) add_rows<Kind, Count, 1>(p, i, l, apart);
+  }
+}
+
+template <Format Kind>
+void by_rows(const FewRows& p) {
+  for (int64_t i = 0; i < p.m; ++i) __builtin_memset(p.c + (i * p.c_pitch), 0, p.n * sizeof(float));
+  const int64_t apart = p.k / kStreams;
+  for (int64_t l = 0; l < apart; ++l) add_rows<Kind, kStreams>(p, 0, l, apart);
+  for (int64_t l = kStreams * apart; l < p.k; ++l) add_rows<Kind, 1, 1>(p, 0, l, 0);
+}
+
+template <Format Kind>
+constexpr FewRowsKernels kKernels{by_columns<Kind>, by_rows<Kind>};
+
+}  // namespace
+
+const FewRowsKernels& few_rows_kernels(Format format) {
+  if (format == Format::Float32) return kKernels<Format::Float32>;
+  return format == Format::BFloat16 ? kKernels<Format::BFloat16> : kKernels<Format::Float16>;
+}
+
+}  // namespace surefoot::cpu::SUREFOOT_ISA

@@ -1,0 +1,421 @@
+#include "surefoot/backend/cpu/tuned/winograd.h"
+
+#include <atomic>
+
+#include "surefoot/backend/cpu/tuned/staging.h"
+#include "surefoot/backend/cpu/tuned/tiling.h"
+#include "surefoot/core/host.h"
+#include "surefoot/core/system.h"
+
+/// After the transforms, a convolution is a matrix product at each place: tiles by channels, times
+/// channels by result channels. The weight gradient sums over the tiles instead.
+namespace surefoot::cpu {
+namespace {
+
+using Pass = ConvolutionProblem::Pass;
+
+/// Transformed kernels are made, and used, this many channels at a time.
+constexpr int64_t kChunk = 64;
+/// The tiles that share one transform of the kernels, or of their gradient.
+constexpr int64_t kLongSlice = 128;
+/// The tiles of a task whose transformed input stays in the second-level cache.
+constexpr int64_t kShortSlice = 32;
+/// The most transformed kernels to keep for a whole batch.
+constexpr int64_t kMostSharedElements = int64_t{1} << 19;
+constexpr int64_t kMostChannels = int64_t{1} << 13;
+
+constinit std::atomic<int> enabled{-1};
+
+/// One group of a problem, with the input gradient seen as a forward pass with mirrored kernels.
+class Winograd {
+ public:
+  Winograd(const ConvolutionProblem& p, int points)
+      : pass_(p.pass),
+        kernel_(p.window[2].kernel),
+        points_(points),
+        source_(images(p, p.pass == Pass::InputGradient, true)),
+        target_(images(p, p.pass != Pass::InputGradient, false)),
+        tiling_(p.batch, target_.size, points + 1 - kernel_) {
+    // The divisions that `spread_input` leaves out.
+    std::array<double, 6> divisors{1, 1, 1, 1, 1, 1};
+    const auto place = [&](int i) {
+      return i == 0 ? 0.0 : kRoots[points / 6][(i - 1) / 2] * (i % 2 == 1 ? 1.0 : -1.0);
+    };
+    for (int i = 0; i + 1 < points; ++i) {
+      for (int j = 0; j + 1 < points; ++j) divisors[i] *= i == j ? 1 : place(i) - place(j);
+    }
+    for (int i = 0; i < places_; ++i) {
+      scales_[i] = static_cast<float>(1 / (divisors[i / points] * divisors[i % points]));
+    }
+    for (int32_t i = 0; i < kStep; ++i) corners_[i] = static_cast<int32_t>(i * taps_ * width_);
+    for (int64_t i = 0; i < kStep * taps_; ++i) {
+      mirror_[i] = static_cast<int32_t>((i + taps_ - 1 - (2 * (i % taps_))) * width_);
+    }
+  }
+
+  /// Rough cycles.
+  double cost() const {
+    const auto tiles = static_cast<double>(tiling_.tiles());
+    const auto places = static_cast<double>(places_);
+    const auto in = static_cast<double>(source_.channels);
+    const auto out = static_cast<double>(panels(target_));
+    return (places * in * out * std::max(tiles, 4.0)) +
+           (8 * places * tiles * (static_cast<double>(panels(source_)) + out)) +
+           (in * out * ((4 * places) + (5 * static_cast<double>(taps_))));
+  }
+
+  bool run(const ConvolutionProblem& p, int64_t group) {
+    const auto of = [&](const Images& side) {
+      return group * side.channels * side.size[0] * side.size[1];
+    };
+    const int64_t weight = group * source_.channels * target_.channels * taps_;
+    const auto* first = static_cast<const float*>(p.first) + of(source_);
+    const auto* second = static_cast<const float*>(p.second);
+    auto* result = static_cast<float*>(p.result);
+    if (pass_ == Pass::WeightGradient) {
+      correlate({first, second + of(target_), nullptr, result + weight});
+    } else {
+      const auto* bias = static_cast<const float*>(p.bias);
+      convolve({first, second + weight,
+                bias != nullptr ? bias + (group * target_.channels) : nullptr,
+                result + of(target_)});
+    }
+    return finite_;
+  }
+
+ private:
+  /// Kernels are transposed this many at a time.
+  static constexpr int64_t kStep = 16;
+  static constexpr int64_t kMostTaps = 25;
+
+  /// As in `ConvolutionProblem`, for one group.
+  struct Operands {
+    const float* first;
+    const float* second;
+    const float* bias;
+    float* result;
+  };
+
+  /// The transformed input of some patches: (chunk, place, panel, tile, lane).
+  struct Spread {
+    Block memory;
+    Range tiles;
+    int64_t place_pitch;
+  };
+
+  /// One thread's memory.
+  struct Room {
+    Block memory;
+    float* tiles;    ///< one panel of the target, transformed: (place, tile, lane)
+    float* kernels;  ///< one chunk, transformed: (place, channel, lane)
+    float* lines;    ///< `kStep` kernels
+  };
+
+  static Images images(const ConvolutionProblem& p, bool output, bool padded) {
+    const int64_t channels = output ? p.out_channels : p.in_channels;
+    Images result{channels / p.groups, channels};
+    for (int d = 0; d < 2; ++d) {
+      const WindowAxis& w = p.window[d + 1];
+      result.size[d] = output ? w.output : w.input;
+      result.pitch *= result.size[d];
+      if (padded) result.padding[d] = output ? w.kernel - 1 - w.padding : w.padding;
+    }
+    return result;
+  }
+
+  int64_t panels(const Images& side) const { return ceil_div(side.channels, width_); }
+  /// An odd number of lines, so that the places fall into different cache sets.
+  int64_t pitch_for(int64_t lines) const { return (lines | 1) * width_; }
+  bool worth_threads() const { return cost() > 1e5; }
+  Range chunk_at(int64_t chunk) const {
+    return {chunk * chunk_, std::min(chunk_, source_.channels - (chunk * chunk_))};
+  }
+  float* at(const Spread& spread, int64_t channel, int64_t tile) const {
+    return spread.memory.data<float>() + (channel / chunk_ * places_ * spread.place_pitch) +
+           (channel % chunk_ * spread.tiles.count) + ((tile - spread.tiles.first) * width_);
+  }
+
+  Room room_for(int64_t tiles, bool kernels) const {
+    const int64_t first = places_ * pitch_for(tiles);
+    const int64_t second = kernels ? places_ * kernel_pitch_ : 0;
+    Block memory = scratch(first + second + (kStep * taps_ * width_));
+    auto* data = memory.data<float>();
+    return {std::move(memory), data, data + first, data + first + second};
+  }
+
+  Spread spread_input(const float* input, Range patches, bool parallel) const {
+    Spread spread{{}, tiling_.tiles_of(patches), 0};
+    const int64_t count = panels(source_);
+    spread.place_pitch = pitch_for(std::min(count, chunk_ / width_) * spread.tiles.count);
+    spread.memory = scratch(chunks_ * places_ * spread.place_pitch);
+    const int64_t total = patches.count * count;
+    const int64_t least = ceil_div(kShortSlice * patches.count, spread.tiles.count);
+    const int64_t grain =
+        parallel ? std::max(least, ceil_div(total, 4 * int64_t{num_threads()})) : total;
+    parallel_for(total, grain, [&](int64_t begin, int64_t end) {
+      Stage stage(tiling_, source_, points_);
+      for (int64_t i = begin, tile = 0; i < end; ++i) {
+        if (i == begin || i % count == 0) {
+          stage.select(patches.first + (i / count));
+          tile = tiling_.tiles_of({patches.first + (i / count), 0}).first;
+        }
+        stage.spread(transforms_.spread_input, input, i % count,
+                     at(spread, i % count * width_, tile), spread.place_pitch);
+      }
+    });
+    return spread;
+  }
+
+  /// The kernels between `channels` of the source and a panel of the target.
+  template <class T>
+  Sheet<T> kernels_of(T* weight, int64_t panel, Range channels) const {
+    const int64_t first = panel * width_;
+    const int64_t lanes = std::min(width_, target_.channels - first);
+    if (pass_ != Pass::InputGradient) {
+      const int64_t pitch = source_.channels * taps_;
+      return {weight + (first * pitch) + (channels.first * taps_), lanes, pitch,
+              channels.count * taps_};
+    }
+    const int64_t pitch = target_.channels * taps_;
+    return {weight + (channels.first * pitch) + (first * taps_),
+            lanes,
+            taps_,
+            taps_,
+            channels.count,
+            pitch,
+            mirror_.data()};
+  }
+
+  /// Writes (place, channel, lane).
+  void spread_kernels(const float* weight, int64_t panel, Range channels, float* to,
+                      float* lines) const {
+    for (int64_t done = 0; done < channels.count; done += kStep) {
+      const int64_t count = std::min(kStep, channels.count - done);
+      kernels_.interleave(kernels_of(weight, panel, {channels.first + done, count}), lines);
+      transforms_.evaluate[kernel_]({count, corners_.data(), kernel_ * width_, kernel_pitch_},
+                                    lines, to + (done * width_));
+    }
+  }
+
+  /// Sets or adds to `sums`, which is (place, tile, lane).
+  void multiply(const Spread& spread, Range tiles, Range channels, const float* kernels,
+                float* sums, const Lookahead& next) const {
+    PanelProduct product{.rows = tiles.count,
+                         .depth = channels.count,
+                         .a_pitch = spread.tiles.count * width_,
+                         .c_pitch = width_};
+    const float* left = at(spread, channels.first, tiles.first);
+    for (int64_t place = 0; place < places_; ++place) {
+      product.a = left + (place * spread.place_pitch);
+      product.b = kernels + (place * kernel_pitch_);
+      product.c = sums + (place * pitch_for(tiles.count));
+      product.addend = channels.first > 0 ? product.c : nullptr;
+      product.scale = scales_[place];
+      product.ahead = next.share(place);
+      kernels_.multiply_lines(product);
+    }
+  }
+
+  void convolve_panel(const Operands& operands, const Spread& spread, Range patches, int64_t panel,
+                      const float* shared, const Room& room, Stage& stage) {
+    const Range tiles = tiling_.tiles_of(patches);
+    const int64_t pitch = pitch_for(tiles.count);
+    for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
+      const int64_t index = (panel * chunks_) + chunk;
+      Lookahead next;
+      if (!shares_) {
+        spread_kernels(operands.second, panel, chunk_at(chunk), room.kernels, room.lines);
+        if (index + 1 < panels(target_) * chunks_) {
+          next = {
+              kernels_of(operands.second, (index + 1) / chunks_, chunk_at((index + 1) % chunks_)),
+              places_, ceil_div(tiles.count, kernels_.tile_rows)};
+        }
+      }
+      multiply(spread, tiles, chunk_at(chunk),
+               shares_ ? shared + (index * places_ * kernel_pitch_) : room.kernels, room.tiles,
+               next);
+    }
+    for (int64_t patch = patches.first, done = 0; patch < patches.end(); ++patch) {
+      const int64_t count = stage.select(patch);
+      if (!stage.collect(transforms_.collect[tiling_.side()], room.tiles + (done * width_), pitch,
+                         operands.bias, operands.result, panel)) {
+        finite_ = false;
+      }
+      done += count;
+    }
+  }
+
+  /// Whichever operand is small is transformed whole, and the other passes it piece by piece.
+  void convolve(const Operands& operands) {
+    const int64_t count = panels(target_);
+    const int64_t chunk_size = places_ * kernel_pitch_;
+    const int64_t threads = worth_threads() ? num_threads() : 1;
+    const Block shared = scratch(shares_ ? count * chunks_ * chunk_size : 0);
+    run_tasks(threads > 1, shares_ ? count * chunks_ : 0, [&](int64_t begin, int64_t end) {
+      const Room room = room_for(0, false);
+      for (int64_t i = begin; i < end; ++i) {
+        spread_kernels(operands.second, i / chunks_, chunk_at(i % chunks_),
+                       shared.data<float>() + (i * chunk_size), room.lines);
+      }
+    });
+
+    const bool within = !shares_ && threads > 1;
+    const int64_t most_parts = within ? ceil_div(threads, count) : 1;
+    const int64_t slices = tiling_.slices(shares_ ? kShortSlice : most_parts * kLongSlice);
+    run_tasks(shares_ && threads > 1, slices, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last && finite_; ++i) {
+        const Range slice = part_of({0, tiling_.patches()}, slices, i);
+        const int64_t parts = std::min(most_parts, slice.count);
+        const Spread spread = spread_input(operands.first, slice, within);
+        run_tasks(within, parts * count, [&](int64_t begin, int64_t end) {
+          Stage stage(tiling_, target_, tiling_.side());
+          const Room room = room_for(spread.tiles.count, !shares_);
+          for (int64_t task = begin; task < end; ++task) {
+            convolve_panel(operands, spread, part_of(slice, parts, task / count), task % count,
+                           shared.data<float>(), room, stage);
+            poll_interrupt();
+          }
+        });
+      }
+    });
+  }
+
+  /// Sets or adds to the gradient of the kernels between `channels` and `panel`, for which
+  /// `room` holds the gradient of the output.
+  void correlate_chunk(const Spread& spread, const Room& room, int64_t panel, Range channels,
+                       float* weight, bool accumulate) {
+    const float* left = at(spread, channels.first, spread.tiles.first);
+    PanelProduct product{.depth = spread.tiles.count, .c_pitch = width_};
+    for (int64_t place = 0; place < places_; ++place) {
+      product.b = room.tiles + (place * pitch_for(product.depth));
+      product.scale = scales_[place];
+      for (int64_t done = 0; done < channels.count; done += width_) {
+        product.rows = std::min(width_, channels.count - done);
+        product.a = left + (place * spread.place_pitch) + (done * product.depth);
+        product.c = room.kernels + (place * kernel_pitch_) + (done * width_);
+        kernels_.multiply_lanes(product);
+      }
+    }
+    for (int64_t done = 0; done < channels.count; done += kStep) {
+      const int64_t count = std::min(kStep, channels.count - done);
+      if (!transforms_.collect[kernel_]({count, corners_.data(), kernel_ * width_, kernel_pitch_},
+                                        room.kernels + (done * width_), nullptr, room.lines)) {
+        finite_ = false;
+      }
+      kernels_.deinterleave(room.lines, kernels_of(weight, panel, {channels.first + done, count}),
+                            accumulate);
+    }
+  }
+
+  void correlate_slice(const Operands& operands, Range slice, bool accumulate, bool parallel) {
+    const Spread spread = spread_input(operands.first, slice, parallel);
+    const int64_t count = panels(target_);
+    const int64_t parts = parallel ? std::min(chunks_, ceil_div(num_threads(), count)) : 1;
+    const int64_t pitch = pitch_for(spread.tiles.count);
+    run_tasks(parallel, parts * count, [&](int64_t begin, int64_t end) {
+      Stage stage(tiling_, target_, tiling_.side());
+      const Room room = room_for(spread.tiles.count, true);
+      for (int64_t task = begin; task < end; ++task) {
+        for (int64_t patch = slice.first, done = 0; patch < slice.end(); ++patch) {
+          const int64_t tiles = stage.select(patch);
+          stage.spread(transforms_.evaluate[tiling_.side()], operands.second, task % count,
+                       room.tiles + (done * width_), pitch);
+          done += tiles;
+        }
+        const Range mine = part_of({0, chunks_}, parts, task / count);
+        for (int64_t chunk = mine.first; chunk < mine.end(); ++chunk) {
+          correlate_chunk(spread, room, task % count, chunk_at(chunk), operands.result, accumulate);
+        }
+      }
+    });
+  }
+
+  void correlate(const Operands& operands) {
+    const int64_t slices = tiling_.slices(kLongSlice);
+    sum_slices(slices, source_.channels * target_.channels * taps_, panels(target_),
+               worth_threads(), operands.result,
+               [&](int64_t i, float* sum, bool accumulate, bool parallel) {
+                 correlate_slice({operands.first, operands.second, nullptr, sum},
+                                 part_of({0, tiling_.patches()}, slices, i), accumulate, parallel);
+               });
+  }
+
+  const PanelKernels& kernels_ = active_panel_kernels();
+  Pass pass_;
+  int64_t kernel_;
+  int points_;
+  Images source_;
+  Images target_;
+  Tiling tiling_;
+  const Transforms& transforms_ = SUREFOOT_FOR_ACTIVE_ISA(transforms)(points_);
+  int64_t width_ = kernels_.width;
+  int64_t taps_ = kernel_ * kernel_;
+  int64_t places_ = points_ * points_;
+  /// Whether all tasks share one transform of the kernels.
+  bool shares_ = tiling_.tiles() >= kLongSlice &&
+                 places_ * source_.channels * panels(target_) * width_ <= kMostSharedElements;
+  int64_t chunk_ = shares_ || pass_ == Pass::WeightGradient ? kChunk : kChunk / 2;
+  int64_t chunks_ = ceil_div(source_.channels, chunk_);
+  int64_t kernel_pitch_ = pitch_for(std::min(chunk_, source_.channels));
+  std::array<float, 36> scales_;
+  std::array<int32_t, kStep> corners_;
+  std::array<int32_t, kStep * kMostTaps> mirror_;
+  std::atomic<bool> finite_{true};
+};
+
+bool has_suitable_shape(const ConvolutionProblem& p) {
+  const auto& [depth, height, width] = p.window;
+  const auto is_plain = [&](const WindowAxis& w) {
+    return w.kernel == width.kernel && w.stride == 1 && w.dilation == 1 && w.padding >= 0 &&
+           w.padding < w.kernel;
+  };
+  return p.dtype == DType::Float32 && width.kernel >= 2 && width.kernel <= 5 && is_plain(height) &&
+         is_plain(width) && depth.input == 1 && depth.output == 1 && depth.kernel == 1 &&
+         depth.padding == 0 && std::min(p.in_channels, p.out_channels) >= 8 * p.groups &&
+         std::max(p.in_channels, p.out_channels) <= kMostChannels * p.groups;
+}
+
+/// Rough cycles for one group without the transforms, when taps that see padding are left out.
+double direct_cost(const ConvolutionProblem& p) {
+  auto products = static_cast<double>(p.batch);
+  for (const WindowAxis& w : p.window) {
+    int64_t uses = 0;
+    for (int64_t tap = 0; tap < w.kernel; ++tap) {
+      uses += Inside(tap - w.padding, 1, w.output, w.input).length;
+    }
+    products *= static_cast<double>(uses);
+  }
+  const int64_t pairs = (p.in_channels / p.groups) * (p.out_channels / p.groups);
+  const int64_t taps = p.window[1].kernel * p.window[2].kernel;
+  return ((1.15 * products) + static_cast<double>(5 * taps)) * static_cast<double>(pairs) /
+         static_cast<double>(active_panel_kernels().width);
+}
+
+}  // namespace
+
+bool try_winograd_convolution(const ConvolutionProblem& p) {
+  if (!has_suitable_shape(p) || direct_cost(p) < 4e4 || !winograd_enabled()) return false;
+  const int points =
+      p.window[2].kernel <= 3 && Winograd(p, 4).cost() < Winograd(p, 6).cost() ? 4 : 6;
+  Winograd winograd(p, points);
+  if (winograd.cost() + 2e4 > 0.9 * direct_cost(p)) return false;
+  for (int64_t group = 0; group < p.groups; ++group) {
+    if (!winograd.run(p, group)) return false;
+    poll_interrupt();
+  }
+  return true;
+}
+
+bool winograd_enabled() {
+  if (enabled.load(std::memory_order_relaxed) < 0) {
+    const std::string_view wanted = environment("SUREFOOT_WINOGRAD").value_or("on");
+    require<ValueError>(wanted == "on" || wanted == "off",
+                        "SUREFOOT_WINOGRAD must be 'on' or 'off', got '", wanted, "'");
+    enabled = wanted == "on" ? 1 : 0;
+  }
+  return enabled.load(std::memory_order_relaxed) > 0;
+}
+
+void set_winograd_enabled(bool on) { enabled = on ? 1 : 0; }
+
+}  // namespace surefoot::cpu
