@@ -76,13 +76,13 @@ class _Conversion(_OnSamples):
 
 def _for_samples(transform: _T) -> _T:
     """The form for samples of a transform of single images."""
-    members = {"__doc__": transform.__doc__, "__module__": __package__}
+    members: dict[str, Any] = {"__doc__": transform.__doc__, "__module__": __package__}
     if issubclass(transform, nn.Module):
         return type(transform.__name__, (_OnSamples, transform), members)  # type: ignore[return-value]
 
     def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
         nn.Module.__init__(self)
-        transform.__init__(self, *args, **kwargs)  # type: ignore[misc]
+        transform.__init__(self, *args, **kwargs)
 
     bases = _Conversion, transform, nn.Module
     members |= {"__init__": initialise, "__call__": nn.Module.__call__}
