@@ -1,7 +1,8 @@
-"""Time Surefoot and PyTorch in turn on the same inputs, and check that their results agree."""
+"""Time Surefoot and its rivals in turn on the same inputs, and check that their results agree."""
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -11,51 +12,120 @@ from typing import Any
 
 import numpy as np
 
-from workloads import WORKLOADS
+from workloads import TARGETS, WORKLOADS
 
 # Long enough for the idle framework's threads to stop spinning.
 SETTLE_SECONDS = 0.25
 
 
 class Worker:
-    """A process of its own for each framework, so that neither disturbs the other's heap."""
+    """A process of its own for each framework, so that none disturbs another's heap."""
 
-    def __init__(self, python: str, framework: str, threads: int) -> None:
-        self.python, self.framework = python, framework
-        command = [python, str(Path(__file__).with_name("worker.py")), framework, str(threads)]
+    def __init__(self, python: str, variant: str, threads: int) -> None:
+        self.python, self.variant = python, variant
+        environment = dict(os.environ)
+        sleef = Path(python).parents[1] / "lib" / "libsleef.so"
+        if variant == "torch.compile" and sleef.exists():
+            environment["LD_PRELOAD"] = str(sleef)  # or conda-forge's build does not vectorise
+        command = [python, str(Path(__file__).with_name("worker.py")), variant, str(threads)]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
-        self.version = self._answer()
 
-    def ask(self, request: str | float) -> Any:
-        """Set up the named workload, or give its mean time over that many seconds."""
+    def ask(self, *request: str | float) -> Any:
+        """Call a method of the worker's `Runner`."""
         time.sleep(SETTLE_SECONDS)
         print(json.dumps(request), file=self._process.stdin, flush=True)
-        return self._answer()
-
-    def import_seconds(self) -> float:
-        code = f"import time; t = time.time(); import {self.framework}; print(time.time() - t)"
-        return float(subprocess.check_output([self.python, "-c", code]))
-
-    def _answer(self) -> Any:
         line = self._process.stdout.readline() if self._process.stdout else ""
         if not line:
-            sys.exit(f"the {self.framework} worker failed")
+            sys.exit(f"the {self.variant} worker failed")
         return json.loads(line)
 
+    def close(self) -> None:
+        self._process.communicate()
 
-def report(title: str, rounds: list[tuple[float, float]]) -> None:
-    ours, theirs = (statistics.median(times) * 1e3 for times in zip(*rounds, strict=True))
-    ratios = sorted(slow / fast for fast, slow in rounds)
-    spread = f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-    print(f"| {title} | {ours:.4g} | {theirs:.4g} | {spread} |", flush=True)
+    def import_seconds(self) -> float:
+        code = f"import time; t = time.time(); import {self.variant}; print(time.time() - t)"
+        return float(subprocess.check_output([self.python, "-c", code]))
+
+
+def measure(name: str, workers: list[Worker], options: Any) -> dict[str, list[float]]:
+    """The time of each round, for each framework that has the workload."""
+    if name == "import":
+        pair = workers[:2]
+        rounds = [[worker.import_seconds() for worker in pair] for _ in range(options.rounds)]
+        return {w.variant: list(times) for w, *times in zip(pair, *rounds, strict=True)}
+    samples = {worker: worker.ask("prepare", name) for worker in workers}
+    able = [worker for worker in workers if samples[worker] is not None]
+    expected = np.array(samples[workers[1]])
+    for worker in able:
+        np.testing.assert_allclose(
+            samples[worker], expected, 0, 1e-4 * np.abs(expected).max(), err_msg=worker.variant
+        )
+        worker.ask("warm_up", options.seconds)
+    rounds = [[w.ask("time", options.seconds) for w in able] for _ in range(options.rounds)]
+    return {w.variant: list(times) for w, *times in zip(able, *rounds, strict=True)}
+
+
+def speed_ups(times: dict[str, list[float]], variant: str) -> list[float]:
+    """Over PyTorch in eager mode, round by round."""
+    return sorted(slow / fast for slow, fast in zip(times["torch"], times[variant], strict=True))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def compare_speed(names: list[str], options: Any) -> None:
+    pythons = {"surefoot": sys.executable, "torch": options.torch_python}
+    pythons |= {"torch.compile": options.torch_python} if options.compile else {}
+    pythons |= {"jax": options.jax_python} if options.jax_python else {}
+    workers = [Worker(python, variant, options.threads) for variant, python in pythons.items()]
+    versions = (f"{worker.variant} {worker.ask('version')}" for worker in workers)
+    print(f"{', '.join(versions)}; {options.threads} threads\n")
+    others = list(pythons)[2:]
+    row("Workload", "Surefoot, ms", "PyTorch, ms", "Speed-up (range)", "Target", *others)
+    print("|---" * (5 + len(others)) + "|")
+    medians = {}
+    for name in names:
+        times = measure(name, workers, options)
+        found = {variant: statistics.median(speed_ups(times, variant)) for variant in times}
+        ratios = speed_ups(times, "surefoot")
+        row(
+            WORKLOADS[name].__doc__ if name in WORKLOADS else "Import",
+            *(f"{statistics.median(times[v]) * 1e3:.4g}" for v in ("surefoot", "torch")),
+            f"{found['surefoot']:.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})",
+            f"{TARGETS[name]}x" if name in TARGETS else "",
+            *(f"{found[variant]:.2f}x" if variant in found else "" for variant in others),
+        )
+        if name in WORKLOADS:
+            medians[name] = found
+    if options.chart:
+        import chart
+
+        chart.draw(medians, options.chart)
+
+
+def compare_memory(names: list[str], options: Any) -> None:
+    row("Workload", "Surefoot, MiB", "PyTorch, MiB")
+    print("|---|---|---|")
+    for name in filter(WORKLOADS.__contains__, names):
+        peaks = []
+        for python, variant in (sys.executable, "surefoot"), (options.torch_python, "torch"):
+            worker = Worker(python, variant, options.threads)
+            peaks.append(round(worker.ask("peak_bytes", name) / 2**20))
+            worker.close()
+        row(WORKLOADS[name].__doc__, *peaks)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of: {', '.join(WORKLOADS)}, import")
     parser.add_argument("--torch-python", default=sys.executable, help="a Python that has PyTorch")
+    parser.add_argument("--jax-python", help="a Python that has JAX, to time that too")
+    parser.add_argument("--compile", action="store_true", help="time torch.compile too")
+    parser.add_argument("--memory", action="store_true", help="compare peak memory, not time")
+    parser.add_argument("--chart", type=Path, help="draw the speed-ups in this file")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.5, help="of each framework in a round")
@@ -63,19 +133,7 @@ def main() -> None:
     known = [*WORKLOADS, "import"]
     if unknown := set(options.names) - set(known):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-
-    ours = Worker(sys.executable, "surefoot", options.threads)
-    theirs = Worker(options.torch_python, "torch", options.threads)
-    print(f"Surefoot {ours.version}, PyTorch {theirs.version}, {options.threads} threads\n")
-    print("| Workload | Surefoot, ms | PyTorch, ms | Speed-up (range) |\n|---|---|---|---|")
-    for name in options.names or known:
-        rounds = range(options.rounds)
-        if name == "import":
-            report("Import", [(ours.import_seconds(), theirs.import_seconds()) for _ in rounds])
-            continue
-        np.testing.assert_allclose(ours.ask(name), theirs.ask(name), 1e-4, 1e-5, err_msg=name)
-        times = [(ours.ask(options.seconds), theirs.ask(options.seconds)) for _ in rounds]
-        report(str(WORKLOADS[name].__doc__), times)
+    (compare_memory if options.memory else compare_speed)(options.names or known, options)
 
 
 if __name__ == "__main__":

@@ -1,33 +1,83 @@
 """Runs workloads on one framework, as `run.py` asks: a line of JSON in, a line of JSON out."""
 
+import gc
 import importlib
 import json
+import os
+import re
 import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-from workloads import WORKLOADS
+from workloads import WORKLOADS, Step
+
+
+class Runner:
+    """`variant` is `surefoot`, `torch`, `torch.compile` or `jax`."""
+
+    def __init__(self, variant: str, threads: int) -> None:
+        self.fw: Any = importlib.import_module(variant.partition(".")[0])
+        self.workloads = WORKLOADS
+        if variant == "jax":
+            self.workloads = importlib.import_module("jax_workloads").WORKLOADS
+        else:
+            self.fw.set_num_threads(threads)
+        if variant != "torch.compile":
+            self.fw.compile = lambda function: function
+        # Surefoot defers work, all of which must fall inside the timing.
+        self.finish: Callable[[], None] = getattr(self.fw, "synchronize", lambda: None)
+        self.step: Step = lambda: None
+
+    def version(self) -> str:
+        return str(self.fw.__version__)
+
+    def prepare(self, name: str) -> list[list[float]] | None:
+        """Sets a workload up, and returns samples of its first three results."""
+        if name not in self.workloads:
+            return None
+        self.step = lambda: None
+        gc.collect()
+        self.step = self.workloads[name](self.fw)
+        results = (self.step().reshape(-1) for _ in range(3))
+        return [result[:: len(result) // 200 | 1].tolist() for result in results]
+
+    def warm_up(self, seconds: float) -> None:
+        self.time(seconds)
+        getattr(self.fw, "wait_for_jit", lambda: None)()
+
+    def time(self, seconds: float) -> float:
+        start, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds or count == 0:
+            result = self.step()
+            self.finish()
+            del result
+            count += 1
+        return elapsed / count
+
+    def peak_bytes(self, name: str) -> int:
+        """How far a workload raises the resident memory of a fresh process."""
+
+        def resident(field: str) -> int:
+            status = Path("/proc/self/status").read_text()
+            return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+
+        # What the first use of an optimizer imports is no part of the workload.
+        self.prepare("small_mlp")
+        before = resident("VmRSS")
+        self.prepare(name)
+        self.time(0.5)
+        return resident("VmHWM") - before
 
 
 def main() -> None:
-    fw = importlib.import_module(sys.argv[1])
-    fw.set_num_threads(int(sys.argv[2]))
-    # Surefoot defers work, all of which must fall inside the timing.
-    finish = getattr(fw, "synchronize", lambda: None)
-    print(json.dumps(fw.__version__), flush=True)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # so that nothing a framework prints is taken for an answer
+    runner = Runner(sys.argv[1], int(sys.argv[2]))
     for line in sys.stdin:
-        request = json.loads(line)
-        if isinstance(request, str):
-            step = WORKLOADS[request](fw)
-            samples = [step().flatten()[::4099].tolist() for _ in range(3)]
-            print(json.dumps(samples), flush=True)
-            continue
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < request:
-            result = step()
-            finish()
-            del result
-            count += 1
-        print(json.dumps(elapsed / count), flush=True)
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(runner, method)(*arguments)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@
 #include "surefoot/ops/margin_loss.h"
 #include "surefoot/ops/matmul.h"
 #include "surefoot/ops/memory.h"
+#include "surefoot/ops/meta_ops.h"
 #include "surefoot/ops/noise.h"
 #include "surefoot/ops/normalization.h"
 #include "surefoot/ops/order.h"

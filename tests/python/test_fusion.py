@@ -67,7 +67,7 @@ def everywhere(compute):
     assert sf.jit_status().failed == 0
 
 
-@pytest.mark.parametrize("shape", [(700, 7), (300, 33), (9, 512), (5, 1500), (2, 16384), (2, 16385)])
+@pytest.mark.parametrize("shape", [(700, 7), (300, 33), (9, 512), (5, 999), (2, 16384), (2, 16385)])
 def test_rows_give_the_same_bits_forwards_and_backwards(shape):
     def compute():
         x = normal(*shape).requires_grad_()

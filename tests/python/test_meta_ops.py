@@ -321,7 +321,7 @@ def test_a_convolution_never_stores_its_windows(padding):
         ballast = sf.empty(9 << 19, dtype=sf.uint8).numpy()
         assert sf.memory.stats()["allocated_bytes"] - before >= ballast.size
         found = convolve(x, w, padding)
-    grads = [read(each) for each in sf.autograd.grad(found, [x, w], grad)]
+        grads = [read(each) for each in sf.autograd.grad(found, [x, w], grad)]
     np.testing.assert_allclose(read(found), read(expected), atol=1e-4)
     for ours, theirs in zip(grads, sf.autograd.grad(expected, [x, w], grad), strict=True):
         np.testing.assert_allclose(ours, read(theirs), atol=1e-3)

@@ -374,7 +374,7 @@ class Program:
 
     def rows(self):
         """A reduction of each row, a map of its result, and a map of the rows with that."""
-        t, a = self.pick(lambda a: a.ndim > 1 and a.dtype.kind in "if")
+        t, _ = self.pick(lambda a: a.ndim > 1 and a.dtype.kind in "if")
         top, less = f"{t}.amax(-1, True)", f"{t}.max(-1, keepdims=True)"
         if self.rng.random() < 0.5:
             self.define(top, less)
