@@ -50,7 +50,7 @@ struct RecurrentForward {
   const float* state_bias;
   float* output;
   float* previous;     ///< the hidden state that each row began with
-  float* activations;  ///< null when they are not wanted
+  float* activations;  ///< in an order of the kernel's own; null when they are not wanted
 };
 
 struct RecurrentBackward {

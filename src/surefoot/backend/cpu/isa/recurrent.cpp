@@ -9,60 +9,82 @@ constexpr int64_t kStrip = RecurrentTile::kSequences * kWidth;
 /// A strip of weights this deep stays in the first-level cache while the rows stream past it.
 constexpr int64_t kDepth = 4096 / kWidth;
 
-/// A vector of hidden units, which is `Whole` unless the layer ends within it.
+/// A vector of one sequence's hidden units in a step. It is `Whole` unless the layer ends in it.
 template <bool Whole>
 struct Units {
   /// `matrix` has `parts` blocks of `hidden` columns.
-  [[gnu::always_inline]] Floats get(const float* matrix, int64_t row, int parts = 1,
-                                    int part = 0) const {
-    const float* from = matrix + (((row * parts) + part) * hidden) + first;
+  Floats get(const float* matrix, int64_t row, int parts = 1, int part = 0) const {
+    return read(matrix + (((row * parts) + part) * hidden) + first);
+  }
+  void set(Floats value, float* matrix, int64_t row, int parts = 1, int part = 0) const {
+    write(value, matrix + (((row * parts) + part) * hidden) + first);
+  }
+  Floats read(const float* from) const {
     if constexpr (Whole) return load(from);
     Floats value{};
     __builtin_memcpy(&value, from, (hidden - first) * sizeof(float));
     return value;
   }
-  [[gnu::always_inline]] void set(Floats value, float* matrix, int64_t row, int parts = 1,
-                                  int part = 0) const {
-    __builtin_memcpy(matrix + (((row * parts) + part) * hidden) + first, &value,
-                     (Whole ? kFloats : hidden - first) * sizeof(float));
+  void write(Floats value, float* to) const {
+    if constexpr (Whole) return store(to, value);
+    __builtin_memcpy(to, &value, (hidden - first) * sizeof(float));
   }
+  /// Only these kernels read the activations, so each tile keeps its own together.
+  int64_t activation(int part) const { return first_activation + (part * block); }
 
   int64_t hidden;
   int64_t first;
+  int64_t block;
+  int64_t first_activation;
 };
 
 /// Calls `body(units, sequence, row, place in a strip)` for the tile's part of a step.
 template <class Body>
-SUREFOOT_INLINE void for_each_vector(const Recurrence& r, const RecurrentTile& tile,
-                                     RecurrentStep step, Body body) {
+[[gnu::flatten]] void for_each_vector(const Recurrence& r, const RecurrentTile& tile,
+                                      RecurrentStep step, Body body) {
   const int64_t end = lesser(step.count, tile.first_sequence + tile.sequences);
-  const int64_t units = lesser(kWidth, r.hidden - tile.first_unit);
+  const int64_t block = lesser(kWidth, r.hidden - tile.first_unit);
+  const int64_t start = (step.first * r.hidden) + (step.count * tile.first_unit);
   for (int64_t b = tile.first_sequence; b < end; ++b) {
-    for (int64_t j = 0; j < units; j += kFloats) {
+    const int64_t kept = (start + (b * block)) * r.activations;
+    for (int64_t j = 0; j < block; j += kFloats) {
       const int64_t place = ((b - tile.first_sequence) * kWidth) + j;
-      if (j + kFloats <= units) {
-        body(Units<true>{r.hidden, tile.first_unit + j}, b, step.first + b, place);
+      if (j + kFloats <= block) {
+        body(Units<true>{r.hidden, tile.first_unit + j, block, kept + j}, b, step.first + b, place);
       } else {
-        body(Units<false>{r.hidden, tile.first_unit + j}, b, step.first + b, place);
+        body(Units<false>{r.hidden, tile.first_unit + j, block, kept + j}, b, step.first + b,
+             place);
       }
     }
   }
 }
 
-/// The tile's rows of `matrix` in a step, times a strip of `depth` weights.
-void multiply_step(const Recurrence& r, const RecurrentTile& tile, RecurrentStep step,
-                   const float* matrix, int64_t depth, const float* weights, float* strip) {
+void prefetch_step(const Recurrence& r, const RecurrentTile& tile, RecurrentStep step,
+                   const float* matrix, int64_t parts = 1, int64_t part = 0) {
   const int64_t rows = lesser(tile.sequences, step.count - tile.first_sequence);
-  for (int64_t k = 0; k < depth && rows > 0; k += kDepth) {
-    multiply({{matrix + ((step.first + tile.first_sequence) * depth) + k, depth, 1},
-              weights + (k * kWidth),
+  if (rows <= 0) return;
+  const int64_t row = step.first + tile.first_sequence;
+  prefetch(matrix + (((row * parts) + part) * r.hidden) + tile.first_unit, parts * r.hidden, rows,
+           lesser(kWidth, r.hidden - tile.first_unit));
+}
+
+/// The tile's rows of `matrix` in a step, times the weights of a gate. If the matrix has a part for
+/// each gate, their products add up.
+void multiply_step(const Recurrence& r, const RecurrentTile& tile, RecurrentStep step,
+                   const float* matrix, int64_t parts, int64_t gate, float* strip) {
+  const int64_t rows = lesser(tile.sequences, step.count - tile.first_sequence);
+  const int64_t part = parts == 1 ? 0 : gate;
+  for (int64_t k = 0; k < r.hidden && rows > 0; k += kDepth) {
+    const int64_t row = step.first + tile.first_sequence;
+    multiply({{matrix + (((row * parts) + part) * r.hidden) + k, parts * r.hidden, 1},
+              tile.packed + (((gate * r.hidden) + k) * kWidth),
               kWidth,
               strip,
               kWidth,
               rows,
-              lesser(kDepth, depth - k),
+              lesser(kDepth, r.hidden - k),
               lesser(kWidth, r.hidden - tile.first_unit),
-              k > 0 ? ones() : nullptr});
+              k > 0 || part > 0 ? ones() : nullptr});
   }
 }
 
@@ -92,7 +114,7 @@ SUREFOOT_INLINE void cell_forward(const RecurrentForward& p, Units<Whole> u, int
     return load(products + (gate * kStrip)) + u.get(p.state_bias, gate);
   };
   const auto keep = [&](int part, Floats value) {
-    if (p.activations != nullptr) u.set(value, p.activations, row, r.activations, part);
+    if (p.activations != nullptr) u.write(value, p.activations + u.activation(part));
     return value;
   };
   Floats hidden = from_input(0) + from_state(0);
@@ -122,8 +144,11 @@ void forward(const RecurrentForward& p, const RecurrentTile& tile) {
     const RecurrentStep step = r.steps[tile.phase - 1];
     alignas(64) float products[4 * kStrip];
     for (int64_t gate = 0; gate < r.gates; ++gate) {
-      multiply_step(r, tile, step, p.previous, r.hidden, tile.packed + (gate * r.hidden * kWidth),
-                    products + (gate * kStrip));
+      prefetch_step(r, tile, step, p.from_input, r.gates, gate);
+      if (gate == 0) prefetch_step(r, tile, step, p.output);
+      if (gate == r.gates - 1 && tile.phase < r.length)
+        prefetch_step(r, tile, r.steps[tile.phase], p.previous);
+      multiply_step(r, tile, step, p.previous, 1, gate, products + (gate * kStrip));
     }
     for_each_vector(r, tile, step, [&](auto u, int64_t b, int64_t row, int64_t place) {
       cell_forward(p, u, b, row, products + place);
@@ -140,7 +165,7 @@ template <bool Whole>
 SUREFOOT_INLINE void cell_backward(const RecurrentBackward& p, Units<Whole> u, int64_t b,
                                    int64_t row) {
   const Recurrence& r = p.recurrence;
-  const auto kept = [&](int part) { return u.get(p.activations, row, r.activations, part); };
+  const auto kept = [&](int part) { return u.read(p.activations + u.activation(part)); };
   const auto to_state = [&](int gate, Floats value) {
     u.set(value, p.to_state, row, r.gates, gate);
   };
@@ -186,7 +211,14 @@ void backward(const RecurrentBackward& p, const RecurrentTile& tile) {
   if (tile.phase > 0) {
     const RecurrentStep step = r.steps[r.length - tile.phase];
     alignas(64) float products[kStrip];
-    multiply_step(r, tile, step, p.to_state, r.gates * r.hidden, tile.packed, products);
+    for (int64_t gate = 0; gate < r.gates; ++gate) {
+      if (tile.phase < r.length) {
+        const RecurrentStep next = r.steps[r.length - 1 - tile.phase];
+        prefetch_step(r, tile, next, p.to_state, r.gates, gate);
+        if (gate == 0) prefetch_step(r, tile, next, p.output_gradient);
+      }
+      multiply_step(r, tile, step, p.to_state, r.gates, gate, products);
+    }
     for_each_vector(r, tile, step, [&](auto u, int64_t b, int64_t, int64_t place) {
       u.set(u.get(r.after[0], b) + load(products + place), r.after[0], b);
     });

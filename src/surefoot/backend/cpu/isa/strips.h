@@ -46,6 +46,15 @@ SUREFOOT_INLINE void fill(float* to, int64_t count, float value) {
   for (int64_t i = 0; i < count; ++i) to[i] = value;
 }
 
+/// Rows that lie far apart defeat the hardware's prefetcher. Call it just before a product, during
+/// which they arrive.
+SUREFOOT_INLINE void prefetch(const float* data, int64_t stride, int64_t rows, int64_t columns) {
+  asm volatile("");  // or GCC finds that the caller has no effect, and drops the call
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; j += 16) __builtin_prefetch(data + (i * stride) + j, 0, 2);
+  }
+}
+
 /// Ignores a NaN in `x`.
 SUREFOOT_INLINE Floats greater(Floats x, Floats best) { return x > best ? x : best; }
 

@@ -114,7 +114,9 @@ void backward(const AttentionProblem& p, const AttentionGradients& gradients) {
   const int64_t wanted = ceil_div(kEnoughTasks, p.batch * key_heads);
   const auto cut = [&](int64_t count) {
     const int64_t even = ceil_div(count, std::max(wanted, ceil_div(count, AttentionTile::kKeys)));
-    return std::min(count, std::max<int64_t>(ceil_div(even, 32) * 32, 128));
+    // Each tile copies its rows, which small tiles do not repay.
+    const int64_t least = count >= 768 ? AttentionTile::kKeys : 128;
+    return std::min(count, std::max(ceil_div(even, 32) * 32, least));
   };
   const int64_t queries = cut(p.queries);
   const int64_t keys = cut(p.keys);
