@@ -186,7 +186,7 @@ def packing(sizes, order=None):
         (lambda: nn.GRU(2, 3, 2**40), "GRU: num_layers must be at most 10000"),
         (lambda: nn.RNN(2, 3, nonlinearity="elu"), "RNN: nonlinearity must be one of 'tanh', "),
         (lambda: nn.GRU(2, 3)(ones(4, 1, 5)), "GRU: input must have shape (length, batch, 2) or "),
-        (lambda: nn.GRU(2, 3)(ones(0, 2)), "GRU: input must have at least one step"),
+        (lambda: nn.GRU(2, 3)(ones(0, 2)), "GRU: input must have from 1 to 16777216 steps"),
         (lambda: nn.GRU(2, 3)(ones(1, 2).long()), "GRU: input must have the dtype of the weights"),
         (lambda: nn.GRU(2, 3)(ones(4, 5, 2), ones(1, 4, 3)), "GRU: hx must have shape (1, 5, 3)"),
         (lambda: nn.LSTM(2, 3)(ones(4, 2), ones(1, 3)), "LSTM: hx must be a pair of tensors"),

@@ -136,8 +136,10 @@ bool suits_tuned_recurrence(const Tensor& input, const Ints& batch_sizes,
                             const RecurrentWeights& weights) {
   // A step or two of a wide layer do not repay the packing of its weights.
   const int64_t hidden = weights.weight_hh.size(1);
-  return has_recurrence(input.device(), input.dtype()) && !weights.weight_hr && hidden > 0 &&
-         batch_sizes.back() > 0 && (batch_sizes.size() > 2 || hidden <= 128);
+  const bool available = input.device().is_meta() ? input.dtype() == kFloat
+                                                  : has_recurrence(input.device(), input.dtype());
+  return available && !weights.weight_hr && hidden > 0 && batch_sizes.back() > 0 &&
+         (batch_sizes.size() > 2 || hidden <= 128);
 }
 
 TensorList tuned_recurrence(RecurrentCell cell, const Tensor& input, const Ints& batch_sizes,

@@ -16,6 +16,7 @@ from surefoot.nn.utils.rnn import PackedSequence, _checked_packing
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
+_MOST_STEPS = 1 << 24
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
 
@@ -144,9 +145,10 @@ class RNNBase(Module):
             shaped(call, "input", input, (*lead, self.input_size), ("length", self.input_size))
             swapped = self.batch_first and input.dim() == 3
             steps = input.transpose(0, 1) if swapped else input
-            if len(steps) == 0:
+            if not 1 <= len(steps) <= _MOST_STEPS:
                 raise errors.ValueError(
-                    f"{call}: input must have at least one step, got shape {tuple(input.shape)}"
+                    f"{call}: input must have from 1 to {_MOST_STEPS} steps, "
+                    f"got shape {tuple(input.shape)}"
                 )
             batch = tuple(steps.shape[1:-1])
             rows, sizes = steps.flatten(0, -2), None

@@ -114,7 +114,9 @@ def invert_permutation(permutation: Tensor | None) -> Tensor | None:
     """Return the indices that undo `permutation`, or None for None."""
     if permutation is None:
         return None
-    return _checks.instance("invert_permutation", "permutation", permutation, Tensor).argsort()
+    call = "invert_permutation"
+    with _checks.speaking_as(call):
+        return _checks.instance(call, "permutation", permutation, Tensor).argsort()
 
 
 def _batch(call: str, name: str, value: Any, batch_first: bool) -> tuple[Tensor, int, int]:
@@ -216,10 +218,11 @@ def pack_padded_sequence(
     enforce_sorted = _checks.flag(call, "enforce_sorted", enforce_sorted)
     if enforce_sorted:
         _require_descending(call, "lengths", listed, " unless enforce_sorted is False")
-    ordered, order = sf.tensor(listed, device="cpu").sort(descending=True, stable=True)
-    present = sf.arange(max(listed), device="cpu")[:, None] < ordered
-    places = _places(present, order, steps, batch_first).to(input.device)
-    data = input.flatten(0, 1).index_select(0, places)
+    with _checks.speaking_as(call):
+        ordered, order = sf.tensor(listed, device="cpu").sort(descending=True, stable=True)
+        present = sf.arange(max(listed), device="cpu")[:, None] < ordered
+        places = _places(present, order, steps, batch_first).to(input.device)
+        data = input.flatten(0, 1).index_select(0, places)
     return PackedSequence(data, present.sum(1), None if enforce_sorted else order.to(input.device))
 
 
@@ -243,18 +246,21 @@ def pad_packed_sequence(
         if sequence.unsorted_indices is not None:
             unsorted = sequence.unsorted_indices.cpu()
             order, lengths = unsorted.argsort(), lengths[unsorted]
-        fill = _padding(call, padding_value)
-        padded = data.new_full((steps * count, *data.shape[1:]), fill)
+        padded = _padding(call, padding_value, data, steps * count)
         padded.index_copy_(0, _places(present, order, steps, batch_first).to(data.device), data)
         return padded.unflatten(0, (count, steps) if batch_first else (steps, count)), lengths
 
 
-def _padding(call: str, value: Any) -> Any:
+def _padding(call: str, value: Any, like: Tensor, rows: int) -> Tensor:
     if isinstance(value, Tensor) and value.numel() == 1:
-        return value.item()
+        value = value.item()
     if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
         raise _checks.wrong_type(call, "padding_value", "a number", value)
-    return value
+    try:
+        return like.new_full((rows, *like.shape[1:]), value)
+    except errors.Error as error:
+        error.args = (str(error).replace("fill_value", "padding_value"),)
+        raise
 
 
 def _sequences(call: str, given: Any) -> list[Tensor]:
@@ -283,9 +289,9 @@ def pad_sequence(
     items = _sequences(call, sequences)
     left = _checks.choice(call, "padding_side", padding_side, ("left", "right")) == "left"
     dim = 0 if _checks.flag(call, "batch_first", batch_first) else 1
-    fill, longest = _padding(call, padding_value), max(map(len, items))
+    longest = max(map(len, items))
     with _checks.speaking_as(call):
-        padding = items[0].new_full((longest, *items[0].shape[1:]), fill)
+        padding = _padding(call, padding_value, items[0], longest)
         pieces = []
         for item in items:
             pair = [item.to(padding.dtype), padding[len(item) :]]
@@ -301,8 +307,9 @@ def unpad_sequence(
     call = "unpad_sequence"
     padded, steps, count = _batch(call, "padded_sequences", padded_sequences, batch_first)
     listed = _lengths(call, lengths, count, 0, steps)
-    rows = padded.unbind(0 if batch_first else 1)
-    return [row[:length].clone() for row, length in zip(rows, listed, strict=True)]
+    with _checks.speaking_as(call):
+        rows = padded.unbind(0 if batch_first else 1)
+        return [row[:length].clone() for row, length in zip(rows, listed, strict=True)]
 
 
 def pack_sequence(sequences: Iterable[Tensor], enforce_sorted: bool = True) -> PackedSequence:
