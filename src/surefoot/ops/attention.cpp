@@ -65,7 +65,7 @@ Tensor ungrouped(const Tensor& given, int64_t heads) {
 
 /// The numbers to add to the scores, with at least two dimensions.
 Tensor additive(const Tensor& mask, DType dtype) {
-  const Tensor matrix = mask.rank() >= 2 ? mask : reshaped(mask, {1, mask.numel()});
+  Tensor matrix = mask.rank() >= 2 ? mask : reshaped(mask, {1, mask.numel()});
   if (mask.dtype() != DType::Bool) return matrix;
   return map(
       dtype, [](Expr open, Expr zero) { return select(open, zero, -kInfinity); }, exact(matrix),
@@ -134,7 +134,7 @@ Tensor attend_by_head(const Tensor& query, Tensor key, Tensor value, const Tenso
   key = by_head(ungrouped(key, shared), batch, shared);
   value = by_head(ungrouped(value, shared), batch, shared);
   options.grouped = true;
-  const Tensor result = tuned_attention(
+  Tensor result = tuned_attention(
       by_head(query, batch, heads), key, value,
       mask.defined() && batch.rank() > 2 ? by_head(mask, batch, heads_of(mask)) : mask, options);
   if (batch.rank() == 2) return result;

@@ -184,7 +184,7 @@ TensorList tuned_recurrence(RecurrentCell cell, const Tensor& input, const Ints&
   }();
 
   TensorList outputs{matrix(results[2], layer.rows, layer.hidden)};
-  for (size_t part = 0; part < state.size(); ++part)
+  for (int part = 0; part < std::ssize(state); ++part)
     outputs.push_back(matrix(results[part], layer.batch(), layer.hidden));
   if (!recording) return outputs;
   const Tensor previous = matrix(results[3], layer.rows, layer.hidden);

@@ -254,7 +254,7 @@ def pad_packed_sequence(
 def _padding(call: str, value: Any, like: Tensor, rows: int) -> Tensor:
     if isinstance(value, Tensor) and value.numel() == 1:
         value = value.item()
-    if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+    if not hasattr(value, "__float__") or getattr(value, "shape", ()) != ():
         raise _checks.wrong_type(call, "padding_value", "a number", value)
     try:
         return like.new_full((rows, *like.shape[1:]), value)
@@ -264,7 +264,7 @@ def _padding(call: str, value: Any, like: Tensor, rows: int) -> Tensor:
 
 
 def _sequences(call: str, given: Any) -> list[Tensor]:
-    if not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
+    if not isinstance(given, Iterable) or getattr(given, "shape", None) == ():
         raise _checks.wrong_type(call, "sequences", "a list of tensors", given)
     items = [_checks.instance(call, f"sequences[{i}]", x, Tensor) for i, x in enumerate(given)]
     if not items:
@@ -292,7 +292,7 @@ def pad_sequence(
     longest = max(map(len, items))
     with _checks.speaking_as(call):
         padding = _padding(call, padding_value, items[0], longest)
-        pieces = []
+        pieces: list[Tensor] = []
         for item in items:
             pair = [item.to(padding.dtype), padding[len(item) :]]
             pieces += reversed(pair) if left else pair
