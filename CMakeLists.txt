@@ -25,6 +25,10 @@ set(CMAKE_CXX_FLAGS_SANITIZE
 # Without contraction the compiler cannot round a formula differently in different places.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math
                     -Wall -Wextra -Wno-missing-field-initializers)
+# GCC would clear and copy small structs with `rep`, which takes longer to start than a small op.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_compile_options(-mstringop-strategy=libcall -fno-plt)
+endif()
 
 add_subdirectory(src)
 if(SUREFOOT_PYTHON)

@@ -23,6 +23,8 @@ def main() -> int:
         for command in json.loads((build / "compile_commands.json").read_text())
         if any(Path(command["file"]).is_relative_to(ROOT / folder) for folder in FOLDERS)
     }
+    for command in commands.values():  # only GCC knows this option
+        command["command"] = command["command"].replace(" -mstringop-strategy=libcall", "")
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 

@@ -18,7 +18,7 @@ class Shape {
   /// Leaves room to count the bytes of the widest dtype.
   static constexpr int64_t kMaxElements = (int64_t{1} << 59) - 1;
 
-  Shape() = default;
+  Shape() noexcept {}  // NOLINT(modernize-use-equals-default): `Shape{}` would zero the slots
   Shape(Ints sizes);
   Shape(std::initializer_list<int64_t> sizes) : Shape(Ints(sizes)) {}
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <new>
+#include <type_traits>
 #include <utility>
 
 namespace surefoot {
@@ -26,19 +28,21 @@ class SmallVector {
   SmallVector(Iterator first, Iterator last) {
     append(first, last);
   }
-  SmallVector(const SmallVector& other) { append(other.begin(), other.end()); }
+  SmallVector(const SmallVector& other) {
+    if (!copy_slots(other)) append(other.begin(), other.end());
+  }
   SmallVector(SmallVector&& other) noexcept { take(other); }
-  ~SmallVector() { release(); }
+  ~SmallVector() { destroy(); }
 
   SmallVector& operator=(const SmallVector& other) {
-    if (this != &other) {
+    if (this != &other && !copy_slots(other)) {
       clear();
       append(other.begin(), other.end());
     }
     return *this;
   }
   SmallVector& operator=(SmallVector&& other) noexcept {
-    if (this != &other) {
+    if (this != &other && !move_slots(other)) {
       release();
       take(other);
     }
@@ -120,14 +124,43 @@ class SmallVector {
     size_ = count;
     capacity_ = capacity;
   }
+  void destroy() {
+    std::destroy(begin(), end());
+    if (capacity_ != N) [[unlikely]] {
+      std::allocator<T>().deallocate(data_, capacity_);
+    }
+  }
   void release() {
-    clear();
-    if (data_ != slots()) std::allocator<T>().deallocate(data_, capacity_);
+    destroy();
+    size_ = 0;
     data_ = slots();
     capacity_ = N;
   }
+  /// A few plain values are copied quickest all at once, unused slots included.
+  bool copy_slots(const SmallVector& other) {
+    if constexpr (std::is_trivially_copyable_v<T> && sizeof(slots_) <= 64) {
+      if (other.capacity_ == N) [[likely]] {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+        std::memcpy(static_cast<void*>(data_), other.slots_, sizeof(slots_));
+#pragma GCC diagnostic pop
+        size_ = other.size_;
+        return true;
+      }
+    }
+    return false;
+  }
+  bool move_slots(SmallVector& other) {
+    if (!copy_slots(other)) return false;
+    other.size_ = 0;
+    return true;
+  }
   void take(SmallVector& other) {
-    if (other.data_ == other.slots()) {
+    if (move_slots(other)) return;
+    if (other.capacity_ == N) {
       for (; size_ < other.size_; ++size_) new (end()) T(std::move(other[size_]));
       other.clear();
       return;

@@ -7,12 +7,9 @@
 
 namespace surefoot::engine {
 
-View::View(StoragePtr storage, DType dtype, Shape shape)
-    : storage(std::move(storage)),
-      shape(std::move(shape)),
-      strides(this->shape.contiguous_strides()),
-      dtype(dtype) {
-  invariant(this->shape.numel() * itemsize(dtype) <= this->storage->bytes(),
+View::View(StoragePtr storage, DType dtype, const Shape& shape)
+    : storage(std::move(storage)), shape(shape), strides(shape.contiguous_strides()), dtype(dtype) {
+  invariant(shape.numel() * itemsize(dtype) <= this->storage->bytes(),
             "a storage holds its tensor");
 }
 
@@ -34,15 +31,6 @@ View::View(StoragePtr storage, DType dtype, Shape shape, Ints strides, int64_t o
   require<ValueError>(this->shape.numel() == 0 || layout().stays_within(size), "size ", this->shape,
                       " with stride ", steps, " and storage_offset ", offset,
                       " must stay within a storage of ", size, " elements");
-}
-
-bool View::is_contiguous() const {
-  int64_t expected = 1;
-  for (int dim = shape.rank() - 1; dim >= 0; --dim) {
-    if (shape[dim] != 1 && strides[dim] != expected) return shape.numel() == 0;
-    expected *= shape[dim];
-  }
-  return true;
 }
 
 Ints View::memory_order() const {

@@ -45,11 +45,18 @@ using StoragePtr = std::shared_ptr<Storage>;
 struct View {
   View() = default;
   /// All of `storage`, in row-major order.
-  View(StoragePtr storage, DType dtype, Shape shape);
+  View(StoragePtr storage, DType dtype, const Shape& shape);
   /// Throws unless every element lies inside `storage`.
   View(StoragePtr storage, DType dtype, Shape shape, Ints strides, int64_t offset);
 
-  bool is_contiguous() const;
+  bool is_contiguous() const {
+    int64_t expected = 1;
+    for (int dim = shape.rank() - 1; dim >= 0; --dim) {
+      if (shape[dim] != 1 && strides[dim] != expected) return shape.numel() == 0;
+      expected *= shape[dim];
+    }
+    return true;
+  }
   ir::Layout layout() const { return {shape, strides, offset}; }
   /// Its dimensions from the largest stride to the smallest.
   Ints memory_order() const;

@@ -40,6 +40,9 @@ class Function {
 
   const Gradient& gradient(int operand) const;
 
+  /// What the CPU made of it for tensors of a few elements.
+  Lazy<Compiled> for_small_tensors;
+
  private:
   Program source_;
   Program lowered_;

@@ -10,12 +10,6 @@ Layout::Layout(const Shape& shape, const Ints& strides, int64_t offset) : offset
   for (int dim = 0; dim < shape.rank(); ++dim) append(shape[dim], strides[dim]);
 }
 
-Layout Layout::dense(int64_t steps, int64_t offset) {
-  Layout layout(offset);
-  layout.append(steps, 1);
-  return layout;
-}
-
 void Layout::append(int64_t size, int64_t stride) {
   if (size == 1) return;
   if (!axes_.empty() && axes_.back().stride == wrapping_mul_add(size, stride)) {

@@ -21,11 +21,15 @@ class Layout {
   };
   using Axes = SmallVector<Axis, 3>;
 
-  Layout() = default;
+  Layout() noexcept {}  // NOLINT(modernize-use-equals-default): `Layout{}` would zero the slots
   explicit Layout(int64_t offset) : offset_(offset) {}
   Layout(const Shape& shape, const Ints& strides, int64_t offset);
   /// Step `i` at position `offset + i`.
-  static Layout dense(int64_t steps, int64_t offset = 0);
+  static Layout dense(int64_t steps, int64_t offset = 0) {
+    Layout layout(offset);
+    if (steps != 1) layout.axes_.push_back({steps, 1});
+    return layout;
+  }
 
   /// Adds an innermost axis.
   void append(int64_t size, int64_t stride);

@@ -30,8 +30,17 @@ void Node::destroy(Node* node) {
   static constinit thread_local bool draining = false;
   node->next_doomed_ = std::exchange(doomed, node);
   if (std::exchange(draining, true)) return;
-  while (doomed != nullptr) delete std::exchange(doomed, doomed->next_doomed_);
+  while (doomed != nullptr) {
+    node = doomed;
+    doomed = node->next_doomed_;
+    node->~Node();
+    recycle(node, sizeof(Node));
+  }
   draining = false;
+}
+
+std::shared_ptr<Node> Node::make() {
+  return {new (take_recycled(sizeof(Node))) Node, destroy, Recycling<Node>()};
 }
 
 std::shared_ptr<Node> Node::create(const TensorRefs& outputs, const TensorRefs& inputs,
@@ -39,7 +48,7 @@ std::shared_ptr<Node> Node::create(const TensorRefs& outputs, const TensorRefs& 
   SmallVector<Edge, 2> edges;  // first, as fetching an edge may make a node
   for (const TensorRef input : inputs)
     edges.push_back(input.tensor ? input.tensor->edge() : Edge{});
-  std::shared_ptr<Node> node(new Node, destroy);
+  std::shared_ptr<Node> node = make();
   node->inputs = std::move(edges);
   node->rule = std::move(rule);
 
@@ -71,7 +80,7 @@ std::shared_ptr<Node> Node::create(const TensorRefs& outputs, const TensorRefs& 
 }
 
 std::shared_ptr<Node> Node::accumulator(const Tensor& leaf) {
-  std::shared_ptr<Node> node(new Node, destroy);
+  std::shared_ptr<Node> node = make();
   node->name = "accumulate_grad";
   node->leaf = leaf.shared_state();
   node->outputs.resize(1);
@@ -127,7 +136,7 @@ Tensor Node::saved(int slot) {
 
 void Node::release_saved() {
   released_ = released_ || !saved_.empty();
-  const std::vector<Saved> dropped = std::exchange(saved_, {});
+  const auto dropped = std::exchange(saved_, {});
 }
 
 void Node::pack_saved(const std::function<Unpack(const Tensor&)>& pack) {

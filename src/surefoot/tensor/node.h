@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
+#include "surefoot/core/recycling.h"
 #include "surefoot/tensor/tensor.h"
 
 /// The autograd graph, and how an op adds to it.
@@ -117,10 +119,11 @@ class Node : public std::enable_shared_from_this<Node> {
   };
 
   Node();
+  static std::shared_ptr<Node> make();
   static void destroy(Node* node);
   void require_intact(const Saved& saved) const;
 
-  std::vector<Saved> saved_;
+  std::vector<Saved, Recycling<Saved>> saved_;
   bool released_ = false;
   Node* next_doomed_ = nullptr;
 };

@@ -3,11 +3,19 @@
 #include <array>
 
 #include "surefoot/core/host.h"
+#include "surefoot/core/recycling.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/node.h"
 #include "surefoot/tensor/strided.h"
 
 namespace surefoot {
+
+Tensor::Tensor(const View& view) : state_(make_recycled<TensorState>(std::in_place, view)) {}
+
+Tensor::Tensor(View&& view) : state_(make_recycled<TensorState>(std::in_place, std::move(view))) {}
+
+Tensor::Tensor(engine::StoragePtr storage, DType dtype, const Shape& shape)
+    : state_(make_recycled<TensorState>(std::in_place, std::move(storage), dtype, shape)) {}
 
 /// Gradients can have gradients, to any depth, so that chain is freed by a loop.
 TensorState::~TensorState() {

@@ -27,7 +27,10 @@ class Tensor {
   /// No tensor, as for a gradient that was not computed. Only `defined()` may be called on it.
   Tensor() = default;
   /// A tensor with no history.
-  explicit Tensor(View view);
+  explicit Tensor(const View& view);
+  explicit Tensor(View&& view);
+  /// The same for all of `storage`, in row-major order.
+  Tensor(engine::StoragePtr storage, DType dtype, const Shape& shape);
   explicit Tensor(std::shared_ptr<TensorState> state) : state_(std::move(state)) {}
 
   bool defined() const { return state_ != nullptr; }
@@ -75,7 +78,9 @@ using OptionalTensor = std::optional<Tensor>;
 using TensorList = std::vector<Tensor>;
 
 struct TensorState {
-  explicit TensorState(View view) : view(std::move(view)) {}
+  template <class... Parts>
+  explicit TensorState(std::in_place_t /*tag*/, Parts&&... parts)
+      : view(std::forward<Parts>(parts)...) {}
   ~TensorState();
   TensorState(const TensorState&) = delete;
   TensorState& operator=(const TensorState&) = delete;
@@ -93,8 +98,6 @@ struct TensorState {
   bool ignores_base_history = false;  ///< a view taken while gradients were off
   void* binding = nullptr;            ///< the host's object for this tensor, while there is one
 };
-
-inline Tensor::Tensor(View view) : state_(std::make_shared<TensorState>(std::move(view))) {}
 
 inline TensorState& Tensor::state() const {
   require<ValueError>(defined(), "a tensor must be defined, got an empty handle");
