@@ -169,7 +169,11 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
   ir::Id id = ir::kNone;
   Plan::make(
       outer * length * inner, device,
-      [&](Plan& plan) { id = plan.widen(plan.read(input.value, input_dtype, input.layout)[0]); },
+      [&](Plan& plan) {
+        // A row that two tasks share is computed by both, so it must be short beside a task.
+        if (device.is_cpu() && inner <= ir::kLongestRow) plan.allow_rows(ir::kLongestRow / 4);
+        id = plan.widen(plan.read(input.value, input_dtype, input.layout)[0]);
+      },
       [&](Plan& plan) {
         plan.run(Plan::Purpose::Produce, {id},
                  ir::Reduction{combine, outer, length, inner, result->data});

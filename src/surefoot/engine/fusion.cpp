@@ -16,8 +16,22 @@ using ir::Layout;
 using ir::Opcode;
 using ir::Part;
 
-/// A Value that keeps being read is worth its memory.
-int most_evaluations(const Pending& pending) { return pending.expands() ? 8 : 2; }
+/// A Value that keeps being read is worth its memory. An evaluation that does not keep it uses up
+/// half of this, or less if keeping would gain little.
+constexpr int kPatience = 8;
+
+/// Roughly, in vector additions.
+int cost_of(const ir::Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  if (opcode == Opcode::Input || opcode == Opcode::Constant) return 0;
+  if (opcode == Opcode::Div || opcode == Opcode::Sqrt) return 3;
+  if (instruction.dtype == DType::Float32 && opcode >= Opcode::Exp && opcode <= Opcode::Erf)
+    return 14;
+  const bool is_slow = opcode == Opcode::Gather || opcode == Opcode::Random ||
+                       (opcode >= Opcode::Mod && opcode <= Opcode::CopySign) ||
+                       opcode >= Opcode::Exp;
+  return is_slow ? 100 : 1;
+}
 
 Layout part_layout(const Layout& layout, Part part) {
   return part == Part::Whole ? layout : layout.scaled(2, part == Part::Imag ? 1 : 0);
@@ -62,7 +76,7 @@ void realize(const ValuePtr& value) {
 }
 
 void Plan::read_whole(const ValuePtr& value) {
-  rows_allowed_ = true;
+  allow_rows();
   value->pending->evaluations = 0;
   const Layout layout = Layout::dense(value->numel());
   const int64_t length = value->pending->row_length();
@@ -83,8 +97,10 @@ Plan::Ids Plan::read(const ValuePtr& value, DType dtype, const Layout& layout) {
 /// Whether `layout` gives each row of the steps its own element of a Value that awaits a fold of
 /// such rows. If so, the kernel takes on those rows.
 bool Plan::spreads_over_rows(const Value& value, const Layout& layout) {
-  const int64_t length = rows_allowed_ ? value.pending->row_length() : 0;
-  if (length == 0 || (kernel_.row_length != 0 && kernel_.row_length != length)) return false;
+  const int64_t length = value.pending->row_length();
+  if (length == 0 || length > longest_row_ ||
+      (kernel_.row_length != 0 && kernel_.row_length != length))
+    return false;
   Layout spread = Layout::dense(value.numel());
   spread.append(length, 0);
   if (layout != spread) return false;
@@ -129,8 +145,7 @@ const Plan::Fused* Plan::fuse(Value& value, DType dtype, const Layout& layout, S
     if (pending.is_constant || (fused.space == space && fused.layout == layout)) return &fused;
     if (!is_free) return nullptr;
   }
-  if (!is_free && (pending.evaluations >= most_evaluations(pending) || !layout.is_injective()))
-    return nullptr;
+  if (!is_free && (pending.evaluations >= kPatience || !layout.is_injective())) return nullptr;
   if (pending.fold) return fuse_fold(value, layout, space);
   SmallVector<Layout, 3> layouts;
   for (const Source& source : pending.sources) {
@@ -226,16 +241,41 @@ void Plan::store(const Ids& ids, DType dtype, void* data, int64_t bytes, const L
   }
 }
 
-/// Of a fused Value that outlives the kernel. Beside a reduction or a write the need for it is only
-/// a guess, since the caller still holds its argument even if that is a temporary; there a Value is
-/// kept when it is evaluated for the second time.
+/// Whether computing it again costs less than writing it to memory and reading it back: it reads no
+/// more than that would, and its arithmetic is brief. Brief is less if it would stay in the cache.
+bool Plan::is_cheap(const Fused& fused) const {
+  SmallVector<bool, 256> needed(static_cast<int>(program_.code.size()), false);
+  for (const Id id : fused.ids) needed[id] = true;
+  int budget = fused.value->bytes >= (4 << 20) ? 24 : 3;
+  int64_t width = itemsize(fused.value->dtype);
+  for (Id id = std::ranges::max(fused.ids); id >= 0; --id) {
+    const ir::Instruction& instruction = program_.code[id];
+    if (!needed[id] || instruction.opcode == Opcode::Spread) continue;
+    budget -= cost_of(instruction);
+    for (const Id arg : instruction.args) {
+      if (arg != ir::kNone) needed[arg] = true;
+    }
+    if (instruction.opcode != Opcode::Input) continue;
+    const ir::Argument& input = kernel_.inputs[instruction.immediate];
+    if (input.size * 8 <= fused.value->numel()) continue;  // a scalar, or small beside it
+    const bool is_alike = input.layout == fused.layout && input.size == fused.value->numel();
+    width -= is_alike ? itemsize(instruction.dtype) : width + 1;
+  }
+  return budget >= 0 && width >= 0;
+}
+
+/// Of a fused Value that outlives the kernel, whose evaluation this counts. Beside a reduction or a
+/// write the need for it is only a guess, since the caller still holds its argument even if that is
+/// a temporary; there a Value is kept when it is evaluated for the second time.
 bool Plan::is_worth_keeping(const Fused& fused, Purpose purpose) const {
-  const Pending& pending = *fused.value->pending;
-  if (pending.is_constant || pending.only_repeats() || !fused.layout.covers(fused.value->numel()))
-    return false;
-  const bool computes_steps = purpose == Purpose::Compute && fused_.back().space == Space::Steps;
-  return computes_steps || fused.space == Space::Rows ||
-         pending.evaluations + 1 >= most_evaluations(pending);
+  Pending& pending = *fused.value->pending;
+  if (pending.is_constant || pending.only_repeats()) return false;
+  const bool is_whole = fused.layout.covers(fused.value->numel());
+  if (is_whole && fused.space == Space::Rows) return true;
+  const bool cheap = is_whole && !pending.expands() && is_cheap(fused);
+  pending.evaluations += pending.expands() ? 1 : kPatience / (cheap ? 4 : 2);
+  const bool is_sure = purpose == Purpose::Compute && fused_.back().space == Space::Steps;
+  return is_whole && ((is_sure && !cheap) || pending.evaluations >= kPatience);
 }
 
 SmallVector<const Plan::Fused*, 4> Plan::choose_outputs(Purpose purpose) {
@@ -244,13 +284,12 @@ SmallVector<const Plan::Fused*, 4> Plan::choose_outputs(Purpose purpose) {
     const Fused& fused = fused_[i];
     const auto is_same = [&](const Fused& other) { return other.value == fused.value; };
     if (std::any_of(fused_.begin(), fused_.begin() + i, is_same)) continue;
-    Pending& pending = *fused.value->pending;
+    const Pending& pending = *fused.value->pending;
     const bool is_root = purpose == Purpose::Compute && i == fused_.size() - 1;
     const bool outlives = fused.value->weak_from_this().use_count() > fused.expiring;
     if (is_root || (outlives && is_worth_keeping(fused, purpose))) {
       outputs.push_back(&fused);
     } else if (outlives) {
-      ++pending.evaluations;
       continue;
     }
     for (const Source& source : pending.sources) expire(source.value.get());

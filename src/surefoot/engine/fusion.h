@@ -24,8 +24,8 @@ class Plan {
   static void make(int64_t steps, Device device, FunctionRef<void(Plan&)> describe,
                    FunctionRef<void(Plan&)> finish);
 
-  /// For a kernel that will have no sink.
-  void allow_rows() { rows_allowed_ = true; }
+  /// Not for a kernel that will scatter.
+  void allow_rows(int64_t longest = ir::kLongestRow) { longest_row_ = longest; }
   /// Reads all of the pending `value`, for a kernel that computes it.
   void read_whole(const ValuePtr& value);
 
@@ -81,6 +81,7 @@ class Plan {
   int declare(ir::InputKind kind, DType dtype, ir::Argument argument, Space space);
   ir::Id append_once(const ir::Instruction& instruction);
 
+  bool is_cheap(const Fused& fused) const;
   bool is_worth_keeping(const Fused& fused, Purpose purpose) const;
   std::vector<const char*> op_names(Purpose purpose) const;
   SmallVector<const Fused*, 4> choose_outputs(Purpose purpose);
@@ -90,7 +91,7 @@ class Plan {
   ir::Program program_;
   ir::Kernel kernel_;
   Device device_;
-  bool rows_allowed_ = false;
+  int64_t longest_row_ = 0;
   SmallVector<Fused, 8> fused_;  ///< producers before their consumers
   SmallVector<Leaf, 8> leaves_;
   SmallVector<ValuePtr, 2> obstacles_;

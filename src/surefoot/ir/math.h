@@ -66,8 +66,10 @@ SUREFOOT_INLINE float exp(float x) {
   const bool vanishes = x < -104.0F;
   const Exponential e = split_exponential(vanishes ? 0.0F : (89.0F < x ? 89.0F : x));
   // Two factors reach the subnormals and infinity, which one exponent field cannot.
-  const int32_t half = e.exponent >> 1;
-  const float result = (e.excess + 1.0F) * power_of_two(half) * power_of_two(e.exponent - half);
+  const uint32_t biased = static_cast<uint32_t>(e.exponent) + 254U;
+  const uint32_t half = (biased >> 1) << 23;
+  const float result =
+      mul_add(e.excess, from_bits(half), from_bits(half)) * from_bits((biased << 23) - half);
   return vanishes ? 0.0F : result;
 }
 

@@ -115,6 +115,48 @@ void run_scatter(const ir::Kernel& kernel, const Schedule& schedule, const ir::S
   });
 }
 
+/// The values that a reduction combines, a block at a time. A kernel with rows runs in whole rows,
+/// wherever the blocks fall. Two tasks may then both run a row, and store the same values for it.
+class Terms {
+ public:
+  Terms(const ir::Kernel& kernel, const Schedule& schedule)
+      : kernel_(kernel),
+        block_(std::min(in_rows(kernel, kBlock), kernel.steps)),
+        width_(itemsize(result_dtype(kernel, 1))),
+        evaluator_(kernel, schedule, static_cast<int>(block_)) {}
+
+  const char* at(int64_t start, int count) {
+    if (kernel_.row_length == 0) {
+      evaluator_.run(start, count);
+      return static_cast<const char*>(evaluator_.result(1));
+    }
+    for (int64_t done = 0; done < count;) {
+      const int64_t step = start + done;
+      if (step < begin_ || step >= end_) {
+        begin_ = step - (step % kernel_.row_length);
+        end_ = std::min(begin_ + block_, kernel_.steps);
+        evaluator_.run(begin_, static_cast<int>(end_ - begin_));
+      }
+      const char* ready =
+          static_cast<const char*>(evaluator_.result(1)) + ((step - begin_) * width_);
+      const int64_t length = std::min(count - done, end_ - step);
+      if (length == count) return ready;
+      std::memcpy(&joined_[done * width_], ready, length * width_);
+      done += length;
+    }
+    return joined_.data();
+  }
+
+ private:
+  const ir::Kernel& kernel_;
+  int64_t block_;
+  int64_t width_;
+  Evaluator evaluator_;
+  int64_t begin_ = 0;
+  int64_t end_ = 0;
+  alignas(64) std::array<char, kBlock * 8> joined_;
+};
+
 /// Reduces as a tree: one pass turns each piece of the length into one value, and the next pass
 /// reduces those. The pieces depend on the sizes alone, which fixes the bits and bounds the error.
 class Reducer {
@@ -157,22 +199,27 @@ class Reducer {
   void reduce_pieces(char* out) const {
     const int64_t slab = problem_.length * problem_.inner;
     if (pieces_ == 1 && slab <= kBlock) return reduce_small_slabs(out, static_cast<int>(slab));
-    const int64_t tiles = ceil_div(problem_.inner, kBlock);
-    const int64_t task_steps = std::min(piece_, problem_.length) * block_size(problem_.inner);
+    // A tile's width changes no bit. Wide ones read memory in order, but leave fewer tasks.
+    const bool wide = kernel_.row_length != 0 || problem_.outer * pieces_ >= 64;
+    const int64_t tile = std::min(problem_.inner, wide ? ir::kLongestRow : kBlock);
+    const int64_t tiles = ceil_div(problem_.inner, tile);
+    const int64_t task_steps = std::min(piece_, problem_.length) * tile;
     const int64_t tasks = problem_.outer * pieces_ * tiles;
     parallel_for(tasks, kTaskSteps / task_steps, [&](int64_t begin, int64_t end) {
-      Evaluator evaluator(kernel_, schedule_, kBlock);
+      Terms terms(kernel_, schedule_);
       for (int64_t task = begin; task < end; ++task) {
         const int64_t piece = task / tiles;
-        const int64_t column = task % tiles * kBlock;
+        const int64_t column = task % tiles * tile;
         const int64_t row = piece % pieces_ * piece_;
         const int64_t start = (piece / pieces_ * slab) + (row * problem_.inner) + column;
         const int64_t rows = std::min(piece_, problem_.length - row);
         char* result = out + (((piece * problem_.inner) + column) * width_);
         if (problem_.inner == 1) {
-          fold_piece(evaluator, start, rows, result);
+          fold_piece(terms, start, rows, result);
+        } else if (problem_.inner <= kBlock) {
+          accumulate_short_rows(terms, start, rows, result);
         } else {
-          accumulate_piece(evaluator, start, rows, block_size(problem_.inner - column), result);
+          accumulate_long_rows(terms, start, rows, std::min(tile, problem_.inner - column), result);
         }
       }
     });
@@ -184,12 +231,11 @@ class Reducer {
     const auto inner = static_cast<int>(problem_.inner);
     const int64_t per_block = kBlock / slab;
     parallel_for(problem_.outer, kTaskSteps / slab, [&](int64_t begin, int64_t end) {
-      Evaluator evaluator(kernel_, schedule_, block_size(kernel_.steps));
+      Terms terms(kernel_, schedule_);
       alignas(64) std::array<char, kBlock * 8> totals;
       for (int64_t first = begin; first < end; first += per_block) {
         const auto slabs = static_cast<int>(std::min(per_block, end - first));
-        evaluator.run(first * slab, slabs * slab);
-        const char* values = static_cast<const char*>(evaluator.result(1));
+        const char* values = terms.at(first * slab, slabs * slab);
         if (inner == 1) loops_.fold(out + (first * width_), values, slabs, length);
         for (int64_t i = 0; inner > 1 && i < slabs; ++i) {
           std::memcpy(totals.data(), values + (i * slab * width_), slab * width_);
@@ -199,33 +245,44 @@ class Reducer {
     });
   }
 
-  void fold_piece(Evaluator& evaluator, int64_t start, int64_t length, char* result) const {
+  void fold_piece(Terms& terms, int64_t start, int64_t length, char* result) const {
     alignas(64) std::array<char, kMostBlocks * 8> folded;
     int blocks = 0;
     for (int64_t done = 0; done < length; done += kBlock, ++blocks) {
-      evaluator.run(start + done, block_size(length - done));
-      loops_.fold(&folded[blocks * width_], evaluator.result(1), 1, block_size(length - done));
+      const int count = block_size(length - done);
+      loops_.fold(&folded[blocks * width_], terms.at(start + done, count), 1, count);
     }
     loops_.fold(result, folded.data(), 1, blocks);
   }
 
-  /// Short rows go several to a block; whole blocks are combined, and the rows of one only at the
-  /// end.
-  void accumulate_piece(Evaluator& evaluator, int64_t start, int64_t rows, int columns,
-                        char* result) const {
+  void accumulate(char* totals, const char* values, int count, bool is_first) const {
+    if (is_first) {
+      std::memcpy(totals, values, count * width_);
+    } else {
+      loops_.accumulate(totals, values, count);
+    }
+  }
+
+  /// They go several to a block; whole blocks are combined, and the rows of one only at the end.
+  void accumulate_short_rows(Terms& terms, int64_t start, int64_t rows, char* result) const {
     alignas(64) std::array<char, kBlock * 8> totals;
-    const int64_t per_block =
-        std::min<int64_t>(columns == problem_.inner ? kBlock / columns : 1, rows);
+    const auto columns = static_cast<int>(problem_.inner);
+    const int64_t per_block = std::min<int64_t>(kBlock / columns, rows);
     for (int64_t row = 0; row < rows; row += per_block) {
       const int count = static_cast<int>(std::min(per_block, rows - row)) * columns;
-      evaluator.run(start + (row * problem_.inner), count);
-      if (row == 0) {
-        std::memcpy(totals.data(), evaluator.result(1), count * width_);
-      } else {
-        loops_.accumulate(totals.data(), evaluator.result(1), count);
-      }
+      accumulate(totals.data(), terms.at(start + (row * columns), count), count, row == 0);
     }
     fold_rows(totals.data(), static_cast<int>(per_block), columns, result);
+  }
+
+  void accumulate_long_rows(Terms& terms, int64_t start, int64_t rows, int64_t columns,
+                            char* result) const {
+    for (int64_t row = 0; row < rows; ++row, start += problem_.inner) {
+      for (int64_t done = 0; done < columns; done += kBlock) {
+        const int count = block_size(columns - done);
+        accumulate(result + (done * width_), terms.at(start + done, count), count, row == 0);
+      }
+    }
   }
 
   /// Combines the upper half of the rows into the lower, until one is left.

@@ -41,6 +41,9 @@ Kind kind_of(const ir::Program& program, const ir::Instruction& instruction, Ext
              : Kind::Arithmetic;
 }
 
+/// A loop in which one of these waits for another is too long for the CPU to overlap its turns.
+bool is_lengthy(Opcode opcode) { return opcode >= Opcode::Exp && opcode <= Opcode::Erf; }
+
 template <class T>
 void add_once(std::vector<T>& list, T item) {
   if (std::ranges::find(list, item) == list.end()) list.push_back(item);
@@ -90,15 +93,23 @@ Partition::Partition(const ir::Program& program, int smallest)
   // An instruction's stage is one more than that of an argument of another kind.
   using Group = std::pair<int, Kind>;
   std::vector<Group> group;
+  std::vector<bool> after_lengthy;
   for (const ir::Instruction& instruction : program.code) {
     const auto id = static_cast<Id>(group.size());
     const Kind kind = kind_of(program, instruction, extent[id]);
     int stage = 0;
     for (const Id arg : instruction.args) {
-      if (arg != kNone)
-        stage = std::max(stage, group[arg].first + (group[arg].second == kind ? 0 : 1));
+      if (arg == kNone) continue;
+      const bool apart =
+          group[arg].second != kind || (is_lengthy(instruction.opcode) && after_lengthy[arg]);
+      stage = std::max(stage, group[arg].first + (apart ? 1 : 0));
     }
     group.push_back(owner[id] == id ? Group{stage, kind} : group[owner[id]]);
+    const auto waits = [&](Id arg) {
+      return arg != kNone && after_lengthy[arg] && group[arg] == group[id];
+    };
+    after_lengthy.push_back(is_lengthy(instruction.opcode) ||
+                            std::ranges::any_of(instruction.args, waits));
   }
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Id id) { return group[id]; });
