@@ -1,6 +1,7 @@
 #include "surefoot/backend/backend.h"
 
 #include "surefoot/backend/cpu/cpu_backend.h"
+#include "surefoot/backend/stand_in.h"
 #include "surefoot/core/error.h"
 
 namespace surefoot {
@@ -18,6 +19,8 @@ Device resolve(Device device) {
 
 Backend& backend(Device device) {
   if (device.is_cpu()) return cpu::backend();
+  if (Backend* other = backend_stand_in != nullptr ? backend_stand_in(device) : nullptr)
+    return *other;
   fail<NotImplementedError>("a tensor on the device '", resolve(device), "' has no data");
 }
 

@@ -7,6 +7,7 @@
 #include "surefoot/engine/engine.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
@@ -21,6 +22,10 @@ constexpr int64_t kOrphanAllowance = int64_t{128} << 20;
 
 constinit std::atomic<int> fusion_setting{-1};
 constinit thread_local bool issues_hot_work = false;
+
+bool is_small(int64_t steps, Device device) {
+  return steps <= (device.type == kPlanning ? 0 : kLargestEager);
+}
 
 /// A sum over the sources counts shared work more than once, so it is only a first estimate.
 int estimate_weight(const Sources& sources) {
@@ -183,7 +188,7 @@ ValuePtr make_value(const ir::FunctionPtr& function, int64_t steps, Device devic
   };
   // However small, a map of a fold waits with it, or it would come between the fold and its use.
   std::weak_ptr<Value> fold = find_fold(sources, steps);
-  if (!fusion_enabled() || (steps <= kLargestEager && fold.expired()) ||
+  if (!fusion_enabled() || (is_small(steps, device) && fold.expired()) ||
       std::ranges::any_of(sources, is_exposed)) {
     return run_now(*function, steps, device, sources);
   }
@@ -194,7 +199,8 @@ ValuePtr make_value(const ir::FunctionPtr& function, int64_t steps, Device devic
 
 ValuePtr defer_fold(const Source& source, DType dtype, int64_t rows, Pending::Fold fold) {
   if (!fusion_enabled() || rows < 2 || fold.length < 2 || fold.length > ir::kLongestRow ||
-      rows * fold.length <= kLargestEager || source.value->exposed || !source.layout.is_dense()) {
+      is_small(rows * fold.length, source.value->device) || source.value->exposed ||
+      !source.layout.is_dense()) {
     return nullptr;
   }
   return defer(ir::Function::cast(dtype, math_dtype(dtype)), rows, source.value->device, {source},

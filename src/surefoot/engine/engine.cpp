@@ -7,6 +7,7 @@
 #include "surefoot/engine/deferral.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
@@ -25,7 +26,7 @@ StoragePtr without_data(DType dtype, int64_t numel) {
 }
 
 /// A view's contents at this moment, whatever is written to its storage later.
-Source source_of(const View& view) { return {view.storage->value(), view.layout(), {}}; }
+Source source_of(const View& view) { return {contents(*view.storage), view.layout(), {}}; }
 
 ValuePtr duplicate(Source source, DType dtype, int64_t numel) {
   const Device device = source.value->device;
@@ -43,7 +44,7 @@ ValuePtr snapshot(const View& view) {
 
 /// Leaves `storage` with memory that nothing else refers to, so that it can change in place.
 void make_exclusive(Storage& storage) {
-  while (storage.value()->pending ||
+  while (contents(storage)->pending ||
          (storage.value().use_count() > 1 && !storage.value()->exposed)) {
     const ValuePtr value = storage.value();
     const auto is_shared = [&] { return value.use_count() > 2 && storage.value() == value; };
@@ -69,7 +70,7 @@ bool overlap(const Value& a, const Value& b) {
 /// The contents of `view`, safe to read while `target` changes.
 Source apart_from(const Storage& target, const View& view) {
   Source source = source_of(view);
-  if (!overlap(*source.value, *target.value())) return source;
+  if (!overlap(*source.value, *contents(target))) return source;
   const int64_t numel = view.shape.numel();
   ValuePtr copied = duplicate(std::move(source), view.dtype, numel);
   realize(copied);
@@ -107,12 +108,13 @@ void write_elements(const View& target, const View& source, Visibility visibilit
       return write_elements(target.permuted(order), source.permuted(order), visibility);
     }
   }
+  if (Recorder* recorder = Recorder::current) return recorder->write(target, source);
 
   const Lock lock;
   const Layout layout = target.layout();
   const bool whole = layout.is_dense() && numel * itemsize(target.dtype) == storage.bytes();
   if (source.storage == target.storage && source.layout() == layout) return;
-  if (whole && !storage.value()->exposed) {
+  if (whole && !contents(storage)->exposed) {
     ValuePtr value = snapshot(source);
     // State that is updated in place, such as a parameter, must not keep a fold's input alive.
     if (value->pending && value->pending->row_length() > 0) realize(value);
@@ -136,10 +138,12 @@ void write_elements(const View& target, const View& source, Visibility visibilit
 
 StoragePtr map(const ir::FunctionPtr& function, int64_t steps, Device device, Operands operands) {
   if (device.is_meta()) return without_data(function->result_dtype(), steps);
+  if (Recorder* recorder = Recorder::current)
+    return recorder->map(function, steps, device, operands);
   const Lock lock;
   Sources sources;
   for (Operand& operand : operands) {
-    sources.push_back({operand.storage != nullptr ? operand.storage->value() : nullptr,
+    sources.push_back({operand.storage != nullptr ? contents(**operand.storage) : nullptr,
                        std::move(operand.layout), operand.scalar});
   }
   return store(make_value(function, steps, device, std::move(sources)));
@@ -147,6 +151,7 @@ StoragePtr map(const ir::FunctionPtr& function, int64_t steps, Device device, Op
 
 StoragePtr copy(const View& source) {
   if (source.storage->device().is_meta()) return without_data(source.dtype, source.shape.numel());
+  if (Recorder* recorder = Recorder::current) return recorder->copy(source);
   const Lock lock;
   return store(snapshot(source));
 }
@@ -158,6 +163,8 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
   if (device.is_meta()) return without_data(dtype, outer * inner);
   invariant(outer * length * inner == source.shape.numel() && source.shape.numel() > 0,
             "a reduction covers a tensor that is not empty");
+  if (Recorder* recorder = Recorder::current)
+    return recorder->reduce(source, {combine, outer, length, inner, nullptr});
   const Lock lock;
   const Source input = source_of(source);
   const DType input_dtype = source.dtype;
@@ -192,6 +199,10 @@ void scatter(const View& view, ir::Combine combine, const View& values, const Vi
   Storage& target = *view.storage;
   require_writable(target);
   if (target.device().is_meta() || values.shape.numel() == 0) return count_write(view);
+  if (Recorder* recorder = Recorder::current) {
+    recorder->scatter(view, combine, values, positions, groups);
+    return count_write(view);
+  }
   const Lock lock;
   const Source value = apart_from(target, values);
   const Source position = apart_from(target, positions);
@@ -216,10 +227,11 @@ SmallVector<StoragePtr, 2> call(std::initializer_list<const View*> operands,
   SmallVector<StoragePtr, 2> storages;
   for (const auto& [dtype, numel] : results) storages.push_back(allocate(dtype, numel, device));
   if (device.is_meta()) return storages;
+  require_not_recording("this op's kernel");
   const Lock lock;
   Call call{backend(device), {}, {}};
   SmallVector<ValuePtr, 2> inputs;
-  for (const View* operand : operands) inputs.push_back(operand->storage->value());
+  for (const View* operand : operands) inputs.push_back(contents(*operand->storage));
   for (const View* operand : operands) {
     const ValuePtr& value = inputs[call.operands.size()];
     realize(value);
@@ -243,6 +255,8 @@ SmallVector<StoragePtr, 2> call(std::initializer_list<const View*> operands,
 
 StoragePtr allocate(DType dtype, int64_t numel, Device device) {
   if (device.is_meta()) return without_data(dtype, numel);
+  if (Recorder* recorder = Recorder::current)
+    return recorder->allocate(numel * itemsize(dtype), device);
   const Lock lock;
   return store(Value::allocate(dtype, numel * itemsize(dtype), device));
 }
@@ -260,7 +274,8 @@ StoragePtr from_host(DType dtype, int64_t numel, Device device, FunctionRef<void
   const Lock lock;
   auto value = std::make_shared<Value>(dtype, bytes, device);
   value->settle(std::move(memory));
-  return store(std::move(value));
+  StoragePtr storage = store(std::move(value));
+  return Recorder::current != nullptr ? Recorder::current->literal(std::move(storage)) : storage;
 }
 
 void to_host(const View& source, void* host) {
@@ -268,6 +283,7 @@ void to_host(const View& source, void* host) {
   const int64_t numel = source.shape.numel();
   const int64_t size = itemsize(source.dtype);
   if (numel == 0) return;
+  if (Recorder* recorder = Recorder::current) return recorder->to_host(source, host);
   const Lock lock;
   Source input = source_of(source);
   const bool partial = input.value->pending && numel * size < input.value->bytes;
@@ -291,10 +307,17 @@ StoragePtr borrow(void* data, int64_t bytes, std::shared_ptr<void> lender, bool 
 
 void* expose(Storage& storage) {
   backend(storage.device());
+  require_not_recording("what is done with the address of a tensor");
   const Lock lock;
   make_exclusive(storage);
   storage.value()->exposed = true;
   return storage.value()->data;
+}
+
+void make_writable(Storage& storage) {
+  require_writable(storage);
+  const Lock lock;
+  make_exclusive(storage);
 }
 
 bool is_read_only(const Storage& storage) {

@@ -12,8 +12,8 @@ namespace surefoot::engine {
 
 /// What one input of a function reads, by the input's kind.
 struct Operand {
-  Storage* storage = nullptr;  ///< of a tensor or a table
-  ir::Layout layout;           ///< of a tensor or an index
+  const StoragePtr* storage = nullptr;  ///< of a tensor or a table
+  ir::Layout layout;                    ///< of a tensor or an index
   Scalar scalar;
 };
 using Operands = SmallVector<Operand, 4>;

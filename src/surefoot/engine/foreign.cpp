@@ -2,16 +2,18 @@
 
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 
 namespace surefoot::engine {
 
 void call_foreign(const std::vector<View>& views, FunctionRef<void(void* const*)> run) {
+  require_not_recording("inline code");
   const Lock lock;
   // These references also tell other threads not to overwrite the memory.
   std::vector<ValuePtr> values;
   std::vector<void*> addresses;
   values.reserve(views.size());
-  for (const View& view : views) values.push_back(view.storage->value());
+  for (const View& view : views) values.push_back(contents(*view.storage));
   for (const View& view : views) {
     const ValuePtr& value = values[addresses.size()];
     realize(value);

@@ -5,6 +5,7 @@
 #include "surefoot/core/error.h"
 #include "surefoot/engine/deferral.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
@@ -355,6 +356,7 @@ void Plan::run(Purpose purpose, const Ids& tail, const decltype(ir::Kernel::sink
   kernel_.hot = is_hot() || std::ranges::any_of(fused_, [](const Fused& fused) {
                   return fused.value->pending->hot;
                 });
+  if (device_.type == kPlanning) Planner::current->name(op_names(purpose));
   Span span(Event::Kind::Kernel);
   if (span) span.describe(kernel_, device_, op_names(purpose));
 

@@ -5,6 +5,7 @@
 #include "surefoot/core/error.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/engine/value.h"
 
 namespace surefoot::engine {
@@ -20,12 +21,13 @@ struct Unmap {
 }  // namespace
 
 void share(const StoragePtr& storage) {
+  require_not_recording("a move to shared memory");
   const Lock lock;  // so that no write comes between the copy and the move
   if (is_shared(*storage)) return;
   const int64_t bytes = storage->bytes();
   host_allocator().require_within_limit(bytes);
   Unmap unmap{static_cast<size_t>(std::max<int64_t>(bytes, 1))};
-  if (storage->value()->exposed)
+  if (contents(*storage)->exposed)
     unmap.former = std::make_shared<Storage>(storage->value(), bytes, storage->device());
   void* data =
       mmap(nullptr, unmap.length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -6,6 +6,7 @@
 #include "surefoot/backend/attention.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/activation.h"
 #include "surefoot/ops/attention_forms.h"
 #include "surefoot/ops/binary.h"
@@ -193,9 +194,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensor queries = cast(query, dtype);
   const Tensor keys = cast(key, dtype);
   const Tensor values = cast(value, dtype);
-  const bool tuned = has_attention(query.device(), dtype) && query.numel() > 0 &&
-                     value.numel() > 0 && scores.numel() > 0 && !values_add_items &&
-                     !needs_history({mask});
+  const bool tuned = has_attention(query.device(), dtype) && engine::allows_tuned_kernels() &&
+                     query.numel() > 0 && value.numel() > 0 && scores.numel() > 0 &&
+                     !values_add_items && !needs_history({mask});
   return cast(tuned ? attend_by_head(queries, keys, values, mask, batch, options)
                     : composed_attention(queries, keys, values, mask, options),
               query.dtype());

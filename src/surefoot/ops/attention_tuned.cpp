@@ -1,5 +1,5 @@
 #include "surefoot/backend/attention.h"
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/attention_forms.h"
 #include "surefoot/ops/recomposed.h"
 #include "surefoot/tensor/strided.h"
@@ -35,8 +35,8 @@ HeadMatrices<T> matrices(Pointer data, const Ints& strides) {
 }
 
 struct Operands {
-  /// For a call whose first operands are these four.
-  AttentionProblem problem(const AttentionOptions& options, const engine::Call& call) const {
+  /// Without addresses, which `bound` adds.
+  AttentionProblem problem(const AttentionOptions& options) const {
     AttentionProblem p{query.size(0),
                        query.size(1),
                        query.size(1) / key.size(1),
@@ -50,11 +50,11 @@ struct Operands {
     p.dropout = {static_cast<float>(options.dropout_p), static_cast<float>(options.dropout_scale()),
                  static_cast<uint64_t>(options.draw.key),
                  static_cast<uint64_t>(options.draw.first)};
-    p.query = matrices<const float>(call.operands[kQuery], query.strides());
-    p.key = matrices<const float>(call.operands[kKey], key.strides());
-    p.value = matrices<const float>(call.operands[kValue], value.strides());
+    p.query = matrices<const float>(nullptr, query.strides());
+    p.key = matrices<const float>(nullptr, key.strides());
+    p.value = matrices<const float>(nullptr, value.strides());
     if (mask.defined()) {
-      p.mask = matrices<const void>(call.operands[kMask],
+      p.mask = matrices<const void>(nullptr,
                                     mask.view().broadcast_strides(query.shape().with(3, p.keys)));
     }
     return p;
@@ -70,6 +70,19 @@ struct Operands {
   Tensor mask;
 };
 
+/// For a call whose first operands are those of `Operands`.
+AttentionProblem bound(AttentionProblem p, bool has_mask, const engine::Call& call) {
+  p.query.data = static_cast<const float*>(call.operands[kQuery]);
+  p.key.data = static_cast<const float*>(call.operands[kKey]);
+  p.value.data = static_cast<const float*>(call.operands[kValue]);
+  if (has_mask) p.mask.data = call.operands[kMask];
+  const auto [key, first] = engine::replayed(
+      {static_cast<int64_t>(p.dropout.key), static_cast<int64_t>(p.dropout.first)});
+  p.dropout.key = key;
+  p.dropout.first = first;
+  return p;
+}
+
 Gradients tuned_gradients(const Backward& context, const AttentionOptions& options) {
   const Operands x{with_dense_rows(context.saved(kQuery)), with_dense_rows(context.saved(kKey)),
                    with_dense_rows(context.saved(kValue)), context.saved(kMask)};
@@ -79,21 +92,20 @@ Gradients tuned_gradients(const Backward& context, const AttentionOptions& optio
   const std::array inputs{x.query, x.key, x.value};
   std::array<Ints, 3> strides;
   for (int i = 0; i < 3; ++i) strides[i] = strides_like(inputs[i], inputs[i].shape());
-  const auto results = engine::call(
+  const auto results = engine::replayable_call(
       {&x.query.view(), &x.key.view(), &x.value.view(), x.mask_or_any(), &output.view(),
        &statistics.view(), &incoming.view()},
       {{kFloat, x.query.numel()}, {kFloat, x.key.numel()}, {kFloat, x.value.numel()}}, 2 * x.work(),
-      [&](const engine::Call& call) {
-        AttentionProblem problem = x.problem(options, call);
+      [unbound = x.problem(options), has_mask = x.mask.defined(), strides,
+       of_output = output.strides(), of_incoming = incoming.strides()](const engine::Call& call) {
+        AttentionProblem problem = bound(unbound, has_mask, call);
         // The backward pass only reads these two.
-        problem.output =
-            matrices<float>(const_cast<void*>(call.operands[kOutput]), output.strides());
+        problem.output = matrices<float>(const_cast<void*>(call.operands[kOutput]), of_output);
         problem.statistics = static_cast<float*>(const_cast<void*>(call.operands[kStatistics]));
-        run_attention_backward(problem,
-                               {matrices<const float>(call.operands.back(), incoming.strides()),
-                                matrices<float>(call.results[0], strides[0]),
-                                matrices<float>(call.results[1], strides[1]),
-                                matrices<float>(call.results[2], strides[2])});
+        run_attention_backward(problem, {matrices<const float>(call.operands.back(), of_incoming),
+                                         matrices<float>(call.results[0], strides[0]),
+                                         matrices<float>(call.results[1], strides[1]),
+                                         matrices<float>(call.results[2], strides[2])});
       });
   Gradients grads;
   for (int i = 0; i < 3; ++i)
@@ -112,10 +124,12 @@ Tensor tuned_attention(const Tensor& query, const Tensor& key, const Tensor& val
   const bool like_query = options.dropout_p == 0 && value.size(3) == query.size(3);
   const Ints strides = like_query ? strides_like(x.query, shape) : shape.contiguous_strides();
   const int64_t kept = recording ? shape.numel() / shape[3] * 2 : 0;
-  const auto results = engine::call(
+  const auto results = engine::replayable_call(
       {&x.query.view(), &x.key.view(), &x.value.view(), x.mask_or_any()},
-      {{kFloat, shape.numel()}, {kFloat, kept}}, x.work(), [&](const engine::Call& call) {
-        AttentionProblem problem = x.problem(options, call);
+      {{kFloat, shape.numel()}, {kFloat, kept}}, x.work(),
+      [unbound = x.problem(options), has_mask = mask.defined(), strides,
+       recording](const engine::Call& call) {
+        AttentionProblem problem = bound(unbound, has_mask, call);
         problem.output = matrices<float>(call.results[0], strides);
         problem.statistics = recording ? static_cast<float*>(call.results[1]) : nullptr;
         run_attention(problem);

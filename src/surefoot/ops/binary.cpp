@@ -3,6 +3,7 @@
 #include <array>
 
 #include "surefoot/ops/checks.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/tensor/strided.h"
 
@@ -29,9 +30,11 @@ DType division_dtype(const Operand& input, const Operand& other) {
   if (!other.is_tensor()) {
     require<ZeroDivisionError>(other.scalar().is_nonzero(),
                                "other must not be 0 in an integer division");
-  } else if (const auto zero =
-                 find_offender(other.tensor(), map([](Expr x) { return x == 0; }, other))) {
-    fail<ZeroDivisionError>("other", zero->place, " must not be 0 in an integer division");
+  } else {
+    require_none(
+        other.tensor(), map([](Expr x) { return x == 0; }, other), [&](const Offender& zero) {
+          fail<ZeroDivisionError>("other", zero.place, " must not be 0 in an integer division");
+        });
   }
   return dtype;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
 
@@ -110,10 +111,10 @@ void require_in_range(const char* argument, const Tensor& indices, int64_t low, 
         return ((i < first) | (i >= end)) & ~(has_exempt & (i == allowed));
       },
       indices, low, high, exact(exempt.has_value()), exempt.value_or(0));
-  if (const auto offender = find_offender(indices, outside)) {
-    fail<IndexError>(argument, offender->place, " must be in [", low, ", ", high, ")",
-                     exempt ? text(" or be ", *exempt) : "", ", got ", offender->value);
-  }
+  require_none(indices, outside, [&](const Offender& offender) {
+    fail<IndexError>(argument, offender.place, " must be in [", low, ", ", high, ")",
+                     exempt ? text(" or be ", *exempt) : "", ", got ", offender.value);
+  });
 }
 
 Tensor wrap_indices(const char* argument, const Tensor& indices, int64_t size) {

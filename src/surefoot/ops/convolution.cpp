@@ -1,7 +1,7 @@
 #include "surefoot/ops/convolution.h"
 
 #include "surefoot/core/checked.h"
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/matmul.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/window.h"
@@ -49,8 +49,8 @@ struct Relation {
     };
     const engine::ResultType type{dtype, shape.numel()};
     const auto results =
-        bias ? engine::call({&first.view(), &second.view(), &bias->view()}, {type}, work, solve)
-             : engine::call({&first.view(), &second.view()}, {type}, work, solve);
+        bias ? engine::solve({&first.view(), &second.view(), &bias->view()}, {type}, work, solve)
+             : engine::solve({&first.view(), &second.view()}, {type}, work, solve);
     return Tensor(View(results[0], dtype, shape));
   }
 

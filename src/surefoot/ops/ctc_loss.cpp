@@ -3,6 +3,7 @@
 #include <limits>
 #include "surefoot/core/host.h"
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/join.h"
 #include "surefoot/ops/shape.h"
@@ -23,8 +24,9 @@ Tensor checked_lengths(const char* argument, const Tensor& lengths, int64_t batc
   require<ValueError>(lengths.numel() == batch, argument, " must hold ", batch,
                       " lengths, one for each sample, got shape ", lengths.shape());
   const Tensor wide = cast(lengths, DType::Int64);
-  if (const auto bad = find_offender(wide, logical_or(lt(wide, 0), gt(wide, most))))
-    fail<ValueError>(argument, bad->place, " must be in [0, ", most, "], got ", bad->value);
+  require_none(wide, logical_or(lt(wide, 0), gt(wide, most)), [&](const Offender& bad) {
+    fail<ValueError>(argument, bad.place, " must be in [0, ", most, "], got ", bad.value);
+  });
   return transfer(reshaped(wide, {batch, 1}), device);
 }
 

@@ -1,6 +1,7 @@
 #include "surefoot/ops/embedding_bag.h"
 
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/sorting.h"
@@ -28,10 +29,11 @@ Bags bags_at(const Tensor& offsets, int64_t entries, bool include_last_offset) {
     return select(i == 0, start != 0, start < before);
   };
   const Tensor previous = reindex(starts, {{starts.shape(), {coordinate(0) - 1}}});
-  if (const auto bad = find_offender(starts, map(misplaced, starts, previous, counting_from(0)))) {
-    fail<ValueError>("offsets must start at 0 and never decrease, got ", bad->value, " at offsets",
-                     bad->place);
-  }
+  require_none(starts, map(misplaced, starts, previous, counting_from(0)),
+               [&](const Offender& bad) {
+                 fail<ValueError>("offsets must start at 0 and never decrease, got ", bad.value,
+                                  " at offsets", bad.place);
+               });
   const Tensor begun = reindex_reduce(filled_like(starts, 1), Combine::Add, {entries},
                                       {{starts.shape(), {Index::extra(0)}}, {starts}});
   return {offsets.numel() - (include_last_offset ? 1 : 0), cumsum(begun, 0) - 1};

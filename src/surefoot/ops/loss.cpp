@@ -2,6 +2,7 @@
 
 #include "surefoot/ops/activation.h"
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/reduction.h"
 #include "surefoot/tensor/reindex.h"
@@ -98,8 +99,9 @@ DType floating_pair(const Tensor& input, const Tensor& target) {
 
 void require_probabilities(const char* argument, const Tensor& values) {
   const Tensor outside = map([](Expr x) { return ~((x >= 0) & (x <= 1)); }, values);
-  if (const auto bad = find_offender(values, outside))
-    fail<ValueError>(argument, bad->place, " must be in [0, 1], got ", bad->value);
+  require_none(values, outside, [&](const Offender& bad) {
+    fail<ValueError>(argument, bad.place, " must be in [0, 1], got ", bad.value);
+  });
 }
 
 /// `log_p` held above -100. Near 0 it keeps a steep but finite slope, so that a prediction which is

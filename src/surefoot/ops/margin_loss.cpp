@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
@@ -130,8 +131,9 @@ Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const Operan
   require_real("var", var.dtype());
   Tensor variances =
       var.is_tensor() ? var.tensor() : filled({}, var.scalar(), input.dtype(), input.device());
-  if (const auto bad = find_offender(variances, lt(variances, 0)))
-    fail<ValueError>("var", bad->place, " must be at least 0, got ", bad->value);
+  require_none(variances, lt(variances, 0), [&](const Offender& bad) {
+    fail<ValueError>("var", bad.place, " must be at least 0, got ", bad.value);
+  });
   if (input.rank() > 0 && variances.shape() == input.shape().slice(0, input.rank() - 1))
     variances = unsqueeze(variances, -1);
   if (variances.rank() > 0) require_rank("var", variances, input.rank());

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "surefoot/backend/narrow.h"
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/memory.h"
 #include "surefoot/ops/shape.h"
@@ -26,8 +26,8 @@ Tensor solve(MatmulProblem& problem, const View& a, const View& b, const View* b
     call.backend.run(problem);
   };
   const engine::ResultType type{a.dtype, shape.numel()};
-  auto results = bias != nullptr ? engine::call({&a, &b, bias}, {type}, work, run)
-                                 : engine::call({&a, &b}, {type}, work, run);
+  auto results = bias != nullptr ? engine::solve({&a, &b, bias}, {type}, work, run)
+                                 : engine::solve({&a, &b}, {type}, work, run);
   return Tensor(View(std::move(results[0]), a.dtype, std::move(shape)));
 }
 

@@ -5,6 +5,7 @@
 #include "surefoot/core/allocator.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
@@ -144,8 +145,9 @@ Tensor nanquantile(const Tensor& input, const Operand& q, std::optional<int64_t>
   const Tensor shares = q.is_tensor() ? q.tensor() : filled({}, q.scalar(), DType::Float64, {});
   require_rank("q", shares, 0, 1);
   if (q.is_tensor()) require_like_input("q", shares, input);
-  if (const auto bad = find_offender(shares, map(outside_unit_interval, shares)))
-    fail<ValueError>("q", bad->place, " must be in [0, 1], got ", bad->value);
+  require_none(shares, map(outside_unit_interval, shares), [&](const Offender& bad) {
+    fail<ValueError>("q", bad.place, " must be in [0, 1], got ", bad.value);
+  });
   const DimSet dims = dim_set(dim ? Dims(Ints{*dim}) : Dims(), input.rank());
   const Shape result = dims.reduced(input.shape(), keepdim);
   const int64_t length = dims.count(input.shape());
@@ -202,9 +204,10 @@ TensorList histogram(const Tensor& input, const Tensor& edges, const OptionalTen
   const int64_t bins = edges.numel() - 1;
   const Tensor ends = narrow(edges, 0, 1, bins);
   const Tensor widths = ends - narrow(edges, 0, 0, bins);
-  if (const auto bad = find_offender(ends, logical_not(ge(widths, 0))))
-    fail<ValueError>("bins must be in increasing order, got ", bad->value, " after edge ",
-                     bad->place);
+  require_none(ends, logical_not(ge(widths, 0)), [&](const Offender& bad) {
+    fail<ValueError>("bins must be in increasing order, got ", bad.value, " after edge ",
+                     bad.place);
+  });
   const auto bin_of = [](Expr above, Expr x, Expr end) {
     return select(x == end, above - 2, above - 1);
   };

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "surefoot/core/checked.h"
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/window.h"
@@ -114,7 +114,7 @@ ValuesAndIndices tuned_max_pool(const Tensor& input, const Window& window, int r
   const int64_t count = shape.slice(0, shape.rank() - rank).numel();
   double work = static_cast<double>(shape.numel());
   for (const WindowAxis& axis : window) work *= static_cast<double>(axis.kernel);
-  const auto results = engine::call(
+  const auto results = engine::solve(
       {&planes.view()},
       {{input.dtype(), shape.numel()}, {DType::Int64, with_indices ? shape.numel() : 0}}, work,
       [&](const engine::Call& call) {

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/searching.h"
 #include "surefoot/ops/shape.h"
@@ -65,14 +66,14 @@ Expr waiting_time(const Expr& key, const Expr& counter) {
 /// Each row must have at least `needed` weights above 0.
 void require_drawable(const Tensor& weights, int64_t needed) {
   const Tensor invalid = map([](Expr w) { return ~((w >= 0) & is_finite(w)); }, weights);
-  if (const auto bad = find_offender(weights, invalid)) {
-    fail<ValueError>("input", bad->place, " must be finite and at least 0, got ", bad->value);
-  }
+  require_none(weights, invalid, [&](const Offender& bad) {
+    fail<ValueError>("input", bad.place, " must be finite and at least 0, got ", bad.value);
+  });
   const Tensor possible = sum(gt(weights, 0), Ints{-1});
-  if (const auto bad = find_offender(possible, lt(possible, needed))) {
-    fail<ValueError>("input", bad->place, " must have at least ", needed,
-                     needed == 1 ? " element" : " elements", " above 0, got ", bad->value);
-  }
+  require_none(possible, lt(possible, needed), [&](const Offender& bad) {
+    fail<ValueError>("input", bad.place, " must have at least ", needed,
+                     needed == 1 ? " element" : " elements", " above 0, got ", bad.value);
+  });
 }
 
 void require_holds(const char* argument, int64_t value, DType dtype) {
@@ -169,9 +170,10 @@ Tensor normal_around(const Operand& mean, const Operand& std, Generator* generat
   require_real("std", std.dtype());
   if (std.is_tensor()) {
     require_floating("std", std.tensor());
-    if (const auto bad = find_offender(std.tensor(), map([](Expr x) { return ~(x >= 0); }, std))) {
-      fail<ValueError>("std", bad->place, " must be at least 0, got ", bad->value);
-    }
+    require_none(std.tensor(), map([](Expr x) { return ~(x >= 0); }, std),
+                 [&](const Offender& bad) {
+                   fail<ValueError>("std", bad.place, " must be at least 0, got ", bad.value);
+                 });
   } else {
     require<ValueError>(std.scalar().real() >= 0, "std must be at least 0, got ", std.scalar());
   }
@@ -232,9 +234,9 @@ Tensor bernoulli(const Tensor& like, const Operand& p, Generator* generator) {
     require_floating("p", chances);
     require<ValueError>(broadcasts_to(chances.shape(), like.shape()), "p must broadcast to shape ",
                         like.shape(), ", got ", chances.shape());
-    if (const auto bad = find_offender(chances, map(outside_unit_interval, chances))) {
-      fail<ValueError>("p", bad->place, " must be in [0, 1], got ", bad->value);
-    }
+    require_none(chances, map(outside_unit_interval, chances), [&](const Offender& bad) {
+      fail<ValueError>("p", bad.place, " must be in [0, 1], got ", bad.value);
+    });
   } else {
     require_probability("p", p.scalar().real());
   }

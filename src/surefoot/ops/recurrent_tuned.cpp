@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/matmul.h"
 #include "surefoot/ops/recomposed.h"
 #include "surefoot/ops/recurrent_forms.h"
@@ -92,20 +92,19 @@ struct Layer {
     const Tensor to_memory =
         is_lstm() ? dense(context.grads[2], {batch(), hidden}, device) : to_hidden;
     const bool apart = cell == RecurrentCell::Gru;
-    const std::vector<RecurrentStep> order = steps();
-    const auto results =
-        engine::call({&weight.view(), &to_hidden.view(), &to_memory.view(), &previous.view(),
-                      &activations.view(), &to_output.view()},
-                     {{kFloat, batch() * hidden},
-                      {kFloat, is_lstm() ? batch() * hidden : 0},
-                      {kFloat, rows * gates()},
-                      {kFloat, apart ? rows * gates() : 0}},
-                     work(), [&](const engine::Call& call) {
-                       run_recurrence(RecurrentBackward{
-                           recurrence(order, call), floats(call.operands[3]),
-                           floats(call.operands[4]), floats(call.operands[5]),
-                           floats(call.results[2]), floats(call.results[apart ? 3 : 2])});
-                     });
+    const auto results = engine::replayable_call(
+        {&weight.view(), &to_hidden.view(), &to_memory.view(), &previous.view(),
+         &activations.view(), &to_output.view()},
+        {{kFloat, batch() * hidden},
+         {kFloat, is_lstm() ? batch() * hidden : 0},
+         {kFloat, rows * gates()},
+         {kFloat, apart ? rows * gates() : 0}},
+        work(), [*this, order = steps(), apart](const engine::Call& call) {
+          run_recurrence(RecurrentBackward{recurrence(order, call), floats(call.operands[3]),
+                                           floats(call.operands[4]), floats(call.operands[5]),
+                                           floats(call.results[2]),
+                                           floats(call.results[apart ? 3 : 2])});
+        });
     const Tensor to_input = matrix(results[2], rows, gates());
     const Tensor to_state = apart ? matrix(results[3], rows, gates()) : to_input;
 
@@ -138,8 +137,8 @@ bool suits_tuned_recurrence(const Tensor& input, const Ints& batch_sizes,
   const int64_t hidden = weights.weight_hh.size(1);
   const bool available = input.device().is_meta() ? input.dtype() == kFloat
                                                   : has_recurrence(input.device(), input.dtype());
-  return available && !weights.weight_hr && hidden > 0 && batch_sizes.back() > 0 &&
-         (batch_sizes.size() > 2 || hidden <= 128);
+  return available && engine::allows_tuned_kernels() && !weights.weight_hr && hidden > 0 &&
+         batch_sizes.back() > 0 && (batch_sizes.size() > 2 || hidden <= 128);
 }
 
 TensorList tuned_recurrence(RecurrentCell cell, const Tensor& input, const Ints& batch_sizes,
@@ -166,8 +165,7 @@ TensorList tuned_recurrence(RecurrentCell cell, const Tensor& input, const Ints&
         dense(weights.bias_ih.value_or(Tensor()), {layer.gates()}, input.device());
     const Tensor state_bias =
         dense(weights.bias_hh.value_or(Tensor()), {layer.gates()}, input.device());
-    const std::vector<RecurrentStep> order = layer.steps();
-    return engine::call(
+    return engine::replayable_call(
         {&weight.view(), &hidden.view(), &memory.view(), &from_input.view(), &input_bias.view(),
          &state_bias.view()},
         {{kFloat, hidden.numel()},
@@ -175,7 +173,7 @@ TensorList tuned_recurrence(RecurrentCell cell, const Tensor& input, const Ints&
          {kFloat, units},
          {kFloat, units},
          {kFloat, layer.rows * kept}},
-        layer.work(), [&](const engine::Call& call) {
+        layer.work(), [layer, order = layer.steps(), recording](const engine::Call& call) {
           run_recurrence(RecurrentForward{layer.recurrence(order, call), floats(call.operands[3]),
                                           floats(call.operands[4]), floats(call.operands[5]),
                                           floats(call.results[2]), floats(call.results[3]),

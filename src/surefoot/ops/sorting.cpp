@@ -1,6 +1,6 @@
 #include "surefoot/ops/sorting.h"
 
-#include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
@@ -28,7 +28,7 @@ Tensor along_lanes(const Tensor& input, int dim, DType dtype, LaneWork run,
   const Tensor others = second ? row_major(second->detach()) : values;
   const int64_t length = shape.rank() == 0 ? 1 : shape[dim];
   const int64_t outer = shape.slice(0, dim).numel();
-  const auto results = engine::call(
+  const auto results = engine::solve(
       {&values.view(), &others.view()}, {{dtype, shape.numel()}},
       8.0 * static_cast<double>(shape.numel()), [&](const engine::Call& call) {
         run(call,

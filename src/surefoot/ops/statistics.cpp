@@ -2,6 +2,7 @@
 
 #include "surefoot/core/checked.h"
 #include "surefoot/ops/binary.h"
+#include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/matmul.h"
@@ -18,9 +19,9 @@ Tensor nan_as_zero(const Tensor& input) {
 }
 
 void require_not_negative(const char* argument, const Tensor& values) {
-  if (const auto bad = find_offender(values, map([](Expr x) { return ~(x >= 0); }, values))) {
-    fail<ValueError>(argument, bad->place, " must be at least 0, got ", bad->value);
-  }
+  require_none(values, map([](Expr x) { return ~(x >= 0); }, values), [&](const Offender& bad) {
+    fail<ValueError>(argument, bad.place, " must be at least 0, got ", bad.value);
+  });
 }
 
 void require_weights(const char* argument, const Tensor& weights, const Tensor& observations) {
@@ -172,9 +173,9 @@ Tensor quantile(const Tensor& input, const Operand& q, std::optional<int64_t> di
   const Tensor shares = q.is_tensor() ? q.tensor() : filled({}, q.scalar(), DType::Float64, {});
   require_rank("q", shares, 0, 1);
   if (q.is_tensor()) require_like_input("q", shares, input);
-  if (const auto bad = find_offender(shares, map(outside_unit_interval, shares))) {
-    fail<ValueError>("q", bad->place, " must be in [0, 1], got ", bad->value);
-  }
+  require_none(shares, map(outside_unit_interval, shares), [&](const Offender& bad) {
+    fail<ValueError>("q", bad.place, " must be in [0, 1], got ", bad.value);
+  });
   const Groups groups(input, dim, keepdim);
   const Tensor sorted = sort(groups.rows).values;
   const Tensor places = quantile_places(sorted, transfer(shares, input.device()), interpolation);

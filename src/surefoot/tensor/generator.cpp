@@ -2,11 +2,16 @@
 
 #include <random>
 
+#include "surefoot/engine/recording.h"
 #include "surefoot/ir/math.h"
 
 namespace surefoot {
 
 Generator::Draw Generator::draw(int64_t count) {
+  if (engine::Recorder* recorder = engine::Recorder::current) {
+    const auto [key, first] = recorder->draw(*this, count);
+    return {key, first};
+  }
   // Hashing the seed sets the streams of neighbouring seeds far apart.
   return {static_cast<int64_t>(ir::math::random_bits(seed_, 0)),
           static_cast<int64_t>(offset_.fetch_add(count))};

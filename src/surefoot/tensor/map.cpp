@@ -61,7 +61,7 @@ Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands, Shape sha
       const bool elsewhere = operand.tensor->device() != device;
       if (elsewhere) moved.push_back(transfer(operand.tensor->detach(), device));
       const View& view = (elsewhere ? moved.back() : *operand.tensor).view();
-      input.storage = view.storage.get();
+      input.storage = &view.storage;
       input.layout = view.shape == shape
                          ? layout_of(shape, view.strides, view.offset, order)
                          : layout_of(shape, view.broadcast_strides(shape), view.offset, order);

@@ -35,7 +35,7 @@ class Locator {
       }
       const View& extra = extras_[value].view();
       operands_.push_back(
-          {extra.storage.get(), {domain_, extra.broadcast_strides(domain_), extra.offset}, {}});
+          {&extra.storage, {domain_, extra.broadcast_strides(domain_), extra.offset}, {}});
     }
   }
 
@@ -45,7 +45,7 @@ class Locator {
     const Expr missing = ir::input(program_, ir::InputKind::Scalar, table.dtype);
     operands_.push_back({nullptr, {}, fill});
     const int number = program_.add_input({ir::InputKind::Table, table.dtype, operands_.size()});
-    operands_.push_back({table.storage.get(), {}, {}});
+    operands_.push_back({&table.storage, {}, {}});
     return run(
         emit(program_,
              {ir::Opcode::Gather, table.dtype, {position_.id(), missing.id(), ir::kNone}, number}));
@@ -124,7 +124,7 @@ Tensor gather(const View& input, const Mapping& mapping, const Scalar& fill) {
   if (domain.numel() == 0) return filled(domain, fill, input.dtype, device);
   if (auto layout = as_layout(mapping.map, input.shape, input.strides, input.offset)) {
     return Tensor(View(engine::map(ir::Function::cast(input.dtype, input.dtype), domain.numel(),
-                                   device, {{input.storage.get(), std::move(*layout), {}}}),
+                                   device, {{&input.storage, std::move(*layout), {}}}),
                        input.dtype, domain));
   }
   if (const auto steps = framed(mapping.map))
