@@ -105,7 +105,31 @@ TEST_P(ThreadPool, HandsAnExceptionToTheCallerOnceNothingRuns) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Threads, ThreadPool, testing::Values(1, 4));
+/// Each chunk waits for all the others to begin, which takes as many threads as there are chunks.
+TEST_P(ThreadPool, BringsInEveryThreadAlsoFromSleep) {
+  for (int round = 0; round < 3; ++round) {
+    std::atomic<int> begun{0};
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    parallel_for(GetParam(), 1, [&](int64_t, int64_t) {
+      ++begun;
+      while (begun < GetParam() && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+      EXPECT_EQ(begun, GetParam());
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+TEST_P(ThreadPool, RunsJobsOfEverySizeInARow) {
+  for (int64_t job = 0; job < 1000; ++job) {
+    const int64_t count = job * 7 % 150;
+    std::atomic<int64_t> total{0};
+    parallel_for(count, 1, [&](int64_t, int64_t end) { total += end; });
+    ASSERT_EQ(total, count * (count + 1) / 2);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Threads, ThreadPool, testing::Values(1, 4, 64));
 
 }  // namespace
 }  // namespace surefoot

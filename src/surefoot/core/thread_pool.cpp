@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
@@ -44,8 +45,12 @@ bool spin_until(FunctionRef<bool()> ready) {
   return false;
 }
 
-/// Runs one job at a time. The caller waits for chunks, never for workers, so a worker that is
-/// asleep or descheduled delays nothing that it has not claimed.
+/// Runs one job at a time. Each thread gets a share of the chunks, the same at every job, so that a
+/// run of kernels finds each part of a tensor in the cache that it was left in, and many threads do
+/// not queue for one counter. A thread that has done its share takes from the ends of the others.
+///
+/// The caller, thread 0, waits for chunks and never for workers, so a worker that is asleep or
+/// descheduled delays nothing that it has not claimed.
 class Pool {
  public:
   using Task = FunctionRef<void(int64_t)>;
@@ -54,113 +59,135 @@ class Pool {
   /// Returns false, having done nothing, if the pool is busy.
   bool run(int64_t chunks, int threads, const Task& task) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    resize(threads - 1);
+    const int crew = start(static_cast<int>(std::min<int64_t>(threads, chunks)));
     task_ = &task;
-    unfinished_ = chunks;
-    unclaimed_ = static_cast<uint64_t>(chunks) << 32;
-    if (sleepers_ > 0) wake(work_arrived_);
-
-    while (run_one(End::Front)) attempt([] { poll_interrupt(); });
-    const auto finished = [&] { return unfinished_ == 0; };
-    if (!spin_until(finished)) {
-      std::unique_lock lock(mutex_);
-      caller_sleeps_ = true;
-      work_ended_.wait(lock, finished);
-      caller_sleeps_ = false;
+    unfinished_.store(chunks, std::memory_order_relaxed);
+    crew_.store(crew, std::memory_order_relaxed);
+    const auto boundary = [&](int thread) {
+      return static_cast<uint64_t>(ceil_div(chunks * thread, crew));
+    };
+    for (int thread = 0; thread < crew; ++thread) {
+      seats_[thread].share.store(boundary(thread) | (boundary(thread + 1) << 32),
+                                 std::memory_order_release);
     }
+    ++jobs_;
+    take_part(0, crew);
+
+    const auto finished = [&] { return unfinished_ == 0; };
+    if (!spin_until(finished)) sleep(seats_[0], finished, true);
     const std::exception_ptr error = std::exchange(error_, nullptr);
+    if (error) cancelled_ = false;
     busy_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
   }
 
  private:
-  /// The caller and the workers claim from opposite ends, so that a run of kernels over one
-  /// tensor finds each part in the cache that it was left in.
+  /// Each thread wakes this many, so that the caller pays for few however many there are.
+  static constexpr int kFanOut = 4;
+
+  struct alignas(64) Seat {
+    std::atomic<uint64_t> share{0};  ///< the first unclaimed chunk, and the end in the high half
+    alignas(64) std::atomic<bool> asleep{false};
+    std::mutex mutex;
+    std::condition_variable woken;
+  };
   enum class End : uint8_t { Front, Back };
 
-  static int64_t first(uint64_t range) { return static_cast<int64_t>(range & UINT32_MAX); }
-  static int64_t last(uint64_t range) { return static_cast<int64_t>(range >> 32); }
-  bool has_work() const {
-    const uint64_t range = unclaimed_;
-    return first(range) < last(range);
+  void take_part(int thread, int crew) {
+    for (int next = 1; next <= kFanOut && (kFanOut * thread) + next < crew; ++next)
+      wake(seats_[(kFanOut * thread) + next]);
+    drain(seats_[thread], End::Front, thread);
+    for (int step = 1; step < crew && unfinished_.load(std::memory_order_relaxed) > 0; ++step)
+      drain(seats_[(thread + step) % crew], End::Back, thread);
   }
 
-  bool run_one(End end) {
-    uint64_t range = unclaimed_;
-    do {
-      if (first(range) >= last(range)) return false;
-    } while (!unclaimed_.compare_exchange_weak(
-        range, end == End::Front ? range + 1 : range - (uint64_t{1} << 32)));
-    attempt([&] { (*task_)(end == End::Front ? first(range) : last(range) - 1); });
-    finish(1);
-    return true;
-  }
-
-  void attempt(FunctionRef<void()> step) {
-    try {
-      step();
-    } catch (...) {
-      const uint64_t range = unclaimed_.exchange(0);
-      {
-        const std::lock_guard lock(mutex_);
-        if (!error_) error_ = std::current_exception();
+  /// A job cannot end while a chunk is claimed, so `task_` is always that of the chunk.
+  void drain(Seat& seat, End end, int thread) {
+    int64_t claimed = 0;
+    for (uint64_t share = seat.share;;) {
+      const auto first = static_cast<int64_t>(share & UINT32_MAX);
+      const auto last = static_cast<int64_t>(share >> 32);
+      if (first >= last) break;
+      const uint64_t rest = end == End::Front ? share + 1 : share - (uint64_t{1} << 32);
+      if (!seat.share.compare_exchange_weak(share, rest)) continue;
+      ++claimed;
+      if (cancelled_ || !attempt(end == End::Front ? first : last - 1, thread)) {
+        share = seat.share.exchange(0);
+        claimed += static_cast<int64_t>((share >> 32) - (share & UINT32_MAX));
+        break;
       }
-      finish(last(range) - first(range));
+      share = seat.share;
+    }
+    if (claimed > 0 && unfinished_.fetch_sub(claimed) == claimed && thread != 0) wake(seats_[0]);
+  }
+
+  bool attempt(int64_t chunk, int thread) {
+    try {
+      (*task_)(chunk);
+      if (thread == 0) poll_interrupt();
+      return true;
+    } catch (...) {
+      if (!cancelled_.exchange(true)) error_ = std::current_exception();
+      return false;
     }
   }
 
-  void finish(int64_t chunks) {
-    if (unfinished_.fetch_sub(chunks) == chunks && caller_sleeps_) wake(work_ended_);
+  /// Unless `until_ready`, any wake ends it.
+  static void sleep(Seat& seat, FunctionRef<bool()> ready, bool until_ready) {
+    std::unique_lock lock(seat.mutex);
+    do {
+      seat.asleep = true;
+      if (ready()) break;
+      seat.woken.wait(lock);
+    } while (until_ready);
+    seat.asleep = false;
   }
 
-  void wake(std::condition_variable& condition) {
-    const std::lock_guard lock(mutex_);
-    condition.notify_all();
+  static void wake(Seat& seat) {
+    if (!seat.asleep) return;
+    {
+      const std::lock_guard lock(seat.mutex);
+      seat.asleep = false;
+    }
+    seat.woken.notify_one();
   }
 
-  void resize(int workers) {
-    wanted_ = workers;
-    if (started_ >= workers) return;
+  /// Returns how many of `threads` there are.
+  int start(int threads) {
+    if (started_ >= threads) return threads;
     // Workers inherit a mask of all signals, which leaves their delivery to the host's threads.
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     try {
-      for (; started_ < workers; ++started_) std::thread(&Pool::serve, this, started_).detach();
+      for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_).detach();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads do the work
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    return started_;
   }
 
-  void serve(int worker) {
-    const auto ready = [&] { return worker < wanted_ && has_work(); };
+  void serve(int thread) {
+    uint64_t seen = 0;
+    const auto ready = [&] { return jobs_ != seen && thread < crew_; };
     while (true) {
-      if (worker >= wanted_ || !spin_until(ready)) {
-        std::unique_lock lock(mutex_);
-        ++sleepers_;
-        // Any job ends the sleep, even one already done: more are likely to follow it.
-        if (!ready()) work_arrived_.wait(lock);
-        --sleepers_;
-      }
-      while (worker < wanted_ && run_one(End::Back)) {
-      }
+      if (!spin_until(ready)) sleep(seats_[thread], ready, false);
+      seen = jobs_;
+      if (const int crew = crew_; thread < crew) take_part(thread, crew);
     }
   }
 
-  alignas(64) std::atomic<uint64_t> unclaimed_{0};  ///< first chunk, and end in the high half
-  alignas(64) std::atomic<int64_t> unfinished_{0};
-  alignas(64) std::atomic<int> wanted_{0};
-  std::atomic<int> sleepers_{0};
-  std::atomic<bool> caller_sleeps_{false};
-  std::atomic<bool> busy_{false};
+  alignas(64) std::atomic<uint64_t> jobs_{0};
+  std::atomic<int> crew_{0};  ///< the threads that the latest job is for
+  std::atomic<bool> cancelled_{false};
   const Task* task_ = nullptr;
-  int started_ = 0;
+  alignas(64) std::atomic<int64_t> unfinished_{0};
+  alignas(64) std::atomic<bool> busy_{false};
+  int started_ = 1;
   std::exception_ptr error_;
-  std::mutex mutex_;
-  std::condition_variable work_arrived_;
-  std::condition_variable work_ended_;
+  std::array<Seat, kMaxThreads> seats_;
 };
 
 constinit std::atomic<Pool*> current_pool{nullptr};
