@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "surefoot/core/error.h"
+#include "surefoot/core/spin_lock.h"
 #include "surefoot/core/system.h"
 
 namespace surefoot {
@@ -23,7 +24,7 @@ constexpr int64_t kMappedBytes = int64_t{1} << 20;
 constexpr int64_t kCacheAllowance = int64_t{256} << 20;
 
 /// One for all allocators, so that `fork` has one lock to take.
-constinit std::mutex mutex;
+constinit SpinLock mutex;
 
 /// Bins 0 to 3 hold 64 to 256 bytes; each later four divide one power of two.
 int bin_of(int64_t bytes) {

@@ -25,7 +25,7 @@ Shape Shape::with(int dim, int64_t size) const {
 }
 
 Ints Shape::contiguous_strides() const {
-  Ints strides(rank());
+  Ints strides = sizes_;
   int64_t stride = 1;
   for (int dim = rank() - 1; dim >= 0; --dim) {
     strides[dim] = stride;

@@ -3,18 +3,18 @@
 #include <algorithm>
 
 #include "surefoot/core/error.h"
+#include "surefoot/core/recycling.h"
 #include "surefoot/core/system.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/recording.h"
+#include "surefoot/engine/small.h"
 #include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
 namespace {
 
-/// Up to here a result stays in the L1 cache, and planning would cost more than fusion saves.
-constexpr int64_t kLargestEager = 4096;
 /// Instructions in a fused kernel. This also bounds every recursion over pending Values.
 constexpr int kLargestWeight = 160;
 constexpr int64_t kMostPending = 4096;
@@ -157,7 +157,7 @@ ValuePtr defer(const ir::FunctionPtr& function, int64_t numel, Device device, So
   limit_backlog(fold ? bytes * fold->length : largest, allocator.limit());
   const int weight = limit_weight(sources);
 
-  auto value = std::make_shared<Value>(dtype, bytes, device);
+  auto value = make_recycled<Value>(dtype, bytes, device);
   value->pending = std::make_unique<Pending>(*value, function, std::move(sources), fold);
   value->pending->weight += weight;
   value->pending->hot = issues_hot_work;

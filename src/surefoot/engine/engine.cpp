@@ -4,10 +4,12 @@
 #include <array>
 
 #include "surefoot/core/error.h"
+#include "surefoot/core/recycling.h"
 #include "surefoot/engine/deferral.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/recording.h"
+#include "surefoot/engine/small.h"
 #include "surefoot/engine/trace.h"
 
 namespace surefoot::engine {
@@ -18,11 +20,11 @@ using ir::Layout;
 StoragePtr store(ValuePtr value) {
   const int64_t bytes = value->bytes;
   const Device device = value->device;
-  return std::make_shared<Storage>(std::move(value), bytes, device);
+  return make_recycled<Storage>(std::move(value), bytes, device);
 }
 
 StoragePtr without_data(DType dtype, int64_t numel) {
-  return std::make_shared<Storage>(nullptr, numel * itemsize(dtype), Device{DeviceType::Meta});
+  return make_recycled<Storage>(nullptr, numel * itemsize(dtype), Device{DeviceType::Meta});
 }
 
 /// A view's contents at this moment, whatever is written to its storage later.
@@ -35,11 +37,10 @@ ValuePtr duplicate(Source source, DType dtype, int64_t numel) {
 
 /// Like `duplicate`, but shares the Value if that is all of it.
 ValuePtr snapshot(const View& view) {
-  Source source = source_of(view);
+  const ValuePtr& value = view.storage->value();
   const int64_t numel = view.shape.numel();
-  const Value& value = *source.value;
-  const bool whole = source.layout.is_dense() && numel * itemsize(view.dtype) == value.bytes;
-  return whole && !value.exposed ? source.value : duplicate(std::move(source), view.dtype, numel);
+  const bool whole = numel * itemsize(view.dtype) == value->bytes && view.is_contiguous();
+  return whole && !value->exposed ? value : duplicate(source_of(view), view.dtype, numel);
 }
 
 /// Leaves `storage` with memory that nothing else refers to, so that it can change in place.
@@ -123,6 +124,7 @@ void write_elements(const View& target, const View& source, Visibility visibilit
       return;
     }
   }
+  if (write_small(target, source)) return;
   const Source input = apart_from(storage, source);
   mutate(
       storage, visibility, numel,
@@ -166,13 +168,15 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
   if (Recorder* recorder = Recorder::current)
     return recorder->reduce(source, {combine, outer, length, inner, nullptr});
   const Lock lock;
-  const Source input = source_of(source);
-  const DType input_dtype = source.dtype;
-  if (inner == 1) {
-    if (ValuePtr pending = defer_fold(input, input_dtype, outer, {combine, length}))
+  if (inner == 1 && (source.shape.numel() > kLargestEager || !device.is_cpu())) {
+    if (ValuePtr pending = defer_fold(source_of(source), source.dtype, outer, {combine, length}))
       return store(std::move(pending));
   }
   ValuePtr result = Value::allocate(dtype, outer * inner * itemsize(dtype), device);
+  if (reduce_small(source, {combine, outer, length, inner, result->data}))
+    return store(std::move(result));
+  const Source input = source_of(source);
+  const DType input_dtype = source.dtype;
   ir::Id id = ir::kNone;
   Plan::make(
       outer * length * inner, device,
@@ -189,8 +193,10 @@ StoragePtr reduce(const View& source, ir::Combine combine, int64_t outer, int64_
 }
 
 void write(const View& target, const View& source, Visibility visibility) {
-  require_writable(*target.storage);
-  write_elements(target, source, visibility);
+  if (!write_whole(target, source)) {
+    require_writable(*target.storage);
+    write_elements(target, source, visibility);
+  }
   count_write(target);
 }
 
@@ -272,7 +278,7 @@ StoragePtr from_host(DType dtype, int64_t numel, Device device, FunctionRef<void
     memory = std::move(uploaded);
   }
   const Lock lock;
-  auto value = std::make_shared<Value>(dtype, bytes, device);
+  auto value = make_recycled<Value>(dtype, bytes, device);
   value->settle(std::move(memory));
   StoragePtr storage = store(std::move(value));
   return Recorder::current != nullptr ? Recorder::current->literal(std::move(storage)) : storage;
@@ -285,6 +291,10 @@ void to_host(const View& source, void* host) {
   if (numel == 0) return;
   if (Recorder* recorder = Recorder::current) return recorder->to_host(source, host);
   const Lock lock;
+  if (const ValuePtr& value = source.storage->value();
+      value && !value->pending && source.is_contiguous())
+    return device.download(host, static_cast<char*>(value->data) + (source.offset * size),
+                           numel * size);
   Source input = source_of(source);
   const bool partial = input.value->pending && numel * size < input.value->bytes;
   if (partial || !input.layout.is_dense()) {
@@ -297,7 +307,7 @@ void to_host(const View& source, void* host) {
 
 StoragePtr borrow(void* data, int64_t bytes, std::shared_ptr<void> lender, bool read_only) {
   const Lock lock;
-  auto value = std::make_shared<Value>(DType::UInt8, bytes, Device{});
+  auto value = make_recycled<Value>(DType::UInt8, bytes, Device{});
   value->data = data;
   value->lender = std::move(lender);
   value->exposed = true;

@@ -3,28 +3,25 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <mutex>
 #include <vector>
 
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/host.h"
+#include "surefoot/core/spin_lock.h"
 
 namespace surefoot::engine {
 namespace {
 
 using Owners = std::vector<std::shared_ptr<void>>;
 
-constinit std::mutex mutex;
+constinit SpinLock mutex;
 constinit thread_local int depth = 0;
 constinit Owners* deferred_owners = nullptr;  // guarded by `mutex`
 
-void lock() {
-  [[maybe_unused]] static const int registered = [] {
-    // `fork` takes the last registered lock first, and the allocator's nests inside this one.
-    host_allocator();
-    return pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-  }();
-  mutex.lock();
+[[gnu::noinline]] int register_for_fork() {
+  // `fork` takes the last registered lock first, and the allocator's nests inside this one.
+  host_allocator();
+  return pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 }
 
 /// Memory may be borrowed from an array that borrows it from a tensor, to any depth. So owners that
@@ -43,11 +40,13 @@ void release(Owners& owners) {
   queue = nullptr;
 }
 
-void unlock() {
+[[gnu::noinline]] void unlock_and_release() {
   const std::unique_ptr<Owners> owners(std::exchange(deferred_owners, nullptr));
   mutex.unlock();
-  if (owners) release(*owners);
+  release(*owners);
 }
+
+void unlock() { deferred_owners == nullptr ? mutex.unlock() : unlock_and_release(); }
 
 class Unlocked {
  public:
@@ -66,8 +65,8 @@ class Unlocked {
 }  // namespace
 
 Lock::Lock() {
-  if (depth == 0) lock();
-  ++depth;
+  [[maybe_unused]] static const int registered = register_for_fork();
+  if (depth++ == 0) mutex.lock();
 }
 
 Lock::~Lock() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "surefoot/core/error.h"
+#include "surefoot/core/recycling.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/view.h"
 
@@ -64,7 +65,7 @@ Value::~Value() {
 }
 
 ValuePtr Value::allocate(DType dtype, int64_t bytes, Device device) {
-  auto value = std::make_shared<Value>(dtype, bytes, device);
+  auto value = make_recycled<Value>(dtype, bytes, device);
   value->settle(backend(device).allocator().allocate(bytes));
   return value;
 }

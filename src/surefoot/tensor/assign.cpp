@@ -120,6 +120,11 @@ void update(const Tensor& target, FunctionRef<Tensor()> op) {
                      " can't be cast to the dtype of the tensor written to, ", target.dtype());
   if (result.is(target)) return;
   require_distinct_elements(target);
+  if (!needs_history({target, result}) && result.dtype() == target.dtype() &&
+      result.device() == target.device()) {
+    require_history_can_change(target, result.requires_grad());
+    return engine::write(target.view(), result.view());
+  }
   if (!needs_history({result})) return assign(target, result);
   result = converted_for(target, result);
   require_history_can_change(target, true);

@@ -6,6 +6,7 @@
 
 #include "surefoot/core/host.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/trace.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reduce.h"
@@ -22,6 +23,8 @@ Tensor sum_of(const Tensor& a, const Tensor& b) {
 
 /// Undoes the broadcasting and promotion of the op that `grad` has come back through.
 Tensor fit(Tensor grad, const Node::Output& input, const Node& from, int position) {
+  if (grad.shape() == input.shape && grad.dtype() == input.dtype && grad.device() == input.device)
+    return grad;
   require<AutogradError>(broadcasts_to(input.shape, grad.shape()), "the gradient that ", from.name,
                          " returns for its input ", position, " must have shape ", input.shape,
                          ", got ", grad.shape());
@@ -36,7 +39,8 @@ void accumulate(const Tensor& tensor, const Tensor& grad) {
   const engine::Lock atomically;  // another thread may be adding to the same gradient
   total = tensor.grad();
   if (!total.defined()) {
-    tensor.state().grad = copy(addend, tensor.view().memory_order());
+    tensor.state().grad =
+        copy(addend, tensor.is_contiguous() ? Ints() : tensor.view().memory_order());
   } else if (EnableGrad::is_on() || total.dtype() != addend.dtype() || !is_writable(total)) {
     tensor.state().grad = sum_of(total, addend);
   } else {
@@ -86,6 +90,9 @@ class Pass {
     require<ValueError>(options.gradients.empty() || options.gradients.size() == outputs.size(),
                         "there must be one gradient for each of ", outputs.size(), " outputs, got ",
                         options.gradients.size());
+    constexpr int kUsualNodes = 64;
+    tasks_.reserve(kUsualNodes);
+    order_.reserve(kUsualNodes);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Tensor grad =
           seed(outputs[i], options.gradients.empty() ? Tensor() : options.gradients[i], i);
@@ -115,28 +122,30 @@ class Pass {
     int output;
   };
   struct Task {
+    explicit Task(std::shared_ptr<Node> node) : node(std::move(node)) {}
+
     std::shared_ptr<Node> node;
     Gradients grads;
     std::vector<Capture> captures;
-    int waiting = 0;    ///< consumers that have not run yet
-    bool runs = false;  ///< its rule leads to something that is wanted
+    SmallVector<Task*, 4> targets;  ///< one for each input of the node, null without an edge
+    int waiting = 0;                ///< consumers that have not run yet
+    bool runs = false;              ///< its rule leads to something that is wanted
 
     bool is_wanted() const { return runs || !captures.empty(); }
   };
 
   Task& task_of(const std::shared_ptr<Node>& node) {
-    const auto [entry, added] = tasks_.try_emplace(node.get());
-    if (added) {
-      entry->second.node = node;
-      order_.push_back(&entry->second);
-    }
+    const auto [entry, added] = tasks_.try_emplace(node.get(), node);
+    if (added) order_.push_back(&entry->second);
     return entry->second;
   }
 
   void discover() {
     for (size_t i = 0; i < order_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
       for (const Edge& edge : order_[i]->node->inputs) {
-        if (edge.node) ++task_of(edge.node).waiting;
+        Task* target = edge.node ? &task_of(edge.node) : nullptr;
+        if (target != nullptr) ++target->waiting;
+        order_[i]->targets.push_back(target);
       }
     }
     std::ranges::sort(order_, std::greater(),
@@ -146,17 +155,18 @@ class Pass {
   void select_tasks() {
     for (auto task = order_.rbegin(); task != order_.rend(); ++task) {
       const Node& node = *(*task)->node;
-      (*task)->runs = inputs_.empty() || std::ranges::any_of(node.inputs, [&](const Edge& edge) {
-                        return edge.node && tasks_.at(edge.node.get()).is_wanted();
-                      });
+      (*task)->runs =
+          inputs_.empty() || std::ranges::any_of((*task)->targets, [](const Task* target) {
+            return target != nullptr && target->is_wanted();
+          });
       if ((*task)->runs) node.require_saved_intact();
     }
   }
 
-  static void deliver(Task& task, int output, const Tensor& grad) {
+  static void deliver(Task& task, int output, Tensor grad) {
     task.grads.resize(task.node->outputs.size());
     Tensor& total = task.grads[output];
-    total = total.defined() ? sum_of(total, grad) : grad;
+    total = total.defined() ? sum_of(total, grad) : std::move(grad);
   }
 
   void run_hooks(const Node& node, Gradients& grads) const {
@@ -197,11 +207,11 @@ class Pass {
     }
 
     Backward context{node, grads, {}};
-    SmallVector<Task*, 4> targets;
-    for (const Edge& edge : node.inputs) {
-      targets.push_back(edge.node ? &tasks_.at(edge.node.get()) : nullptr);
-      context.needed.push_back(targets.back() != nullptr && targets.back()->is_wanted());
-    }
+    const auto& targets = task.targets;
+    for (const Task* target : targets)
+      context.needed.push_back(target != nullptr && target->is_wanted());
+    const engine::Span span(engine::Event::Kind::Op);
+    if (span) span->ops = {text(node.name, " backward")};
     Gradients results = node.rule(context);
     if (!options_.retain_graph) node.release_saved();
     results.resize(targets.size());
@@ -221,7 +231,9 @@ class Pass {
   const BackwardOptions& options_;
   const TensorList& inputs_;
   TensorList found_;
-  std::unordered_map<const Node*, Task> tasks_;
+  std::unordered_map<const Node*, Task, std::hash<const Node*>, std::equal_to<>,
+                     Recycling<std::pair<const Node* const, Task>>>
+      tasks_;
   std::vector<Task*> order_;  ///< consumers before producers
 };
 
@@ -232,6 +244,7 @@ void set_checks_for_nan(bool enabled) { nan_is_checked = enabled; }
 
 void backward(const TensorList& outputs, const BackwardOptions& options, const TensorList& inputs) {
   const Op op{"backward"};
+  const engine::Span span(engine::Event::Kind::Op);
   const EnableGrad recording{options.create_graph};
   const TensorList found = Pass(outputs, inputs, options).run();
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -246,6 +259,7 @@ void backward(const TensorList& outputs, const BackwardOptions& options, const T
 TensorList grad(const TensorList& outputs, const TensorList& inputs, const BackwardOptions& options,
                 bool allow_unused) {
   const Op op{"grad"};
+  const engine::Span span(engine::Event::Kind::Op);
   require<ValueError>(!inputs.empty(), "inputs must hold at least one tensor");
   const EnableGrad recording{options.create_graph};
   const auto require_used = [&](size_t input, bool used) {

@@ -2,6 +2,7 @@
 
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/node.h"
+#include "surefoot/tensor/small_map.h"
 #include "surefoot/tensor/strided.h"
 
 namespace surefoot {
@@ -9,13 +10,20 @@ namespace {
 
 using Kind = MapOperand::Kind;
 
-Shape broadcast_shape(MapOperands operands) {
-  Shape shape;
+/// That of an operand, as it usually is, or else made in `spare`.
+const Shape& broadcast_shape(MapOperands operands, Shape& spare) {
+  const Shape* shape = &spare;
   for (const MapOperand& operand : operands) {
-    if (operand.tensor == nullptr || operand.tensor->shape() == shape) continue;
-    shape = shape.rank() == 0 ? operand.tensor->shape() : broadcast(shape, operand.tensor->shape());
+    if (operand.tensor == nullptr) continue;
+    const Shape& other = operand.tensor->shape();
+    if (shape->rank() == 0) {
+      shape = &other;
+    } else if (!broadcasts_to(other, *shape)) {
+      spare = broadcast(*shape, other);
+      shape = &spare;
+    }
   }
-  return shape;
+  return *shape;
 }
 
 /// As in PyTorch, a 0-d tensor on the CPU may join tensors on any device.
@@ -49,7 +57,8 @@ ir::Layout layout_of(const Shape& shape, const Ints& strides, int64_t offset, co
   return layout;
 }
 
-Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands, Shape shape, Device device) {
+[[gnu::noinline]] Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands,
+                                  Shape shape, Device device) {
   const Ints order = result_order(operands, shape);
   engine::Operands inputs;
   SmallVector<Tensor, 1> moved;
@@ -69,12 +78,13 @@ Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands, Shape sha
   }
   const int64_t steps = shape.numel();
   View result(engine::map(function, steps, device, std::move(inputs)), function->result_dtype(),
-              std::move(shape));
+              shape);
   if (!order.empty()) result.strides = strides_in_order(result.shape, order);
   return Tensor(std::move(result));
 }
 
-Tensor apply(const ir::FunctionPtr& function, MapOperands operands, Shape shape, Device device);
+Tensor apply(const ir::FunctionPtr& function, MapOperands operands, const Shape& shape,
+             Device device);
 
 /// Slot `i` saves operand `i`, and the one after the last operand saves the result.
 Gradients map_backward(const ir::Function& function, std::span<const MapOperand> numbers,
@@ -103,10 +113,12 @@ Gradients map_backward(const ir::Function& function, std::span<const MapOperand>
   return gradients;
 }
 
-void record_map(const Tensor& result, const ir::FunctionPtr& function, MapOperands operands,
-                const TensorRefs& inputs) {
+[[gnu::noinline]] void record_map(const Tensor& result, const ir::FunctionPtr& function,
+                                  MapOperands operands) {
+  TensorRefs inputs;
+  for (const MapOperand& operand : operands) inputs.emplace_back().tensor = operand.tensor;
   TensorRefs saved(inputs.size() + 1);
-  std::vector<MapOperand> numbers;
+  std::vector<MapOperand, Recycling<MapOperand>> numbers;
   for (int i = 0; i < inputs.size(); ++i) {
     if (inputs[i].tensor == nullptr || !inputs[i].tensor->requires_grad()) continue;
     for (const int source : function->gradient(i).operands) {
@@ -123,13 +135,34 @@ void record_map(const Tensor& result, const ir::FunctionPtr& function, MapOperan
                });
 }
 
-Tensor apply(const ir::FunctionPtr& function, MapOperands operands, Shape shape, Device device) {
-  Tensor result = evaluate(function, operands, std::move(shape), device);
+Tensor apply(const ir::FunctionPtr& function, MapOperands operands, const Shape& shape,
+             Device device) {
+  Tensor result = device.is_cpu() ? evaluate_small(*function, operands, shape) : Tensor();
+  if (!result.defined()) result = evaluate(function, operands, shape, device);
   if (!EnableGrad::is_on() || !is_inexact(result.dtype())) return result;
-  TensorRefs inputs;
-  for (const MapOperand& operand : operands) inputs.emplace_back().tensor = operand.tensor;
-  if (needs_history(inputs)) record_map(result, function, operands, inputs);
+  for (const MapOperand& operand : operands) {
+    if (operand.tensor == nullptr || !operand.tensor->requires_grad()) continue;
+    record_map(result, function, operands);
+    break;
+  }
   return result;
+}
+
+/// The tensor that needs no promotion, if all have its dtype and no number has a higher category.
+const Tensor* dominant(MapOperands operands) {
+  const Tensor* found = nullptr;
+  Category numbers = Category::Bool;
+  for (const MapOperand& operand : operands) {
+    if (operand.kind != Kind::Promoted) continue;
+    if (operand.tensor == nullptr) {
+      numbers = std::max(numbers, category(operand.scalar.dtype()));
+    } else if (found == nullptr) {
+      found = operand.tensor;
+    } else if (operand.tensor->dtype() != found->dtype()) {
+      return nullptr;
+    }
+  }
+  return found != nullptr && numbers <= category(found->dtype()) ? found : nullptr;
 }
 
 /// `low` counts only if its category is higher than that of `high`.
@@ -142,6 +175,7 @@ std::optional<DType> outrank(std::optional<DType> high, std::optional<DType> low
 }  // namespace
 
 DType result_type(MapOperands operands) {
+  if (const Tensor* tensor = dominant(operands)) return tensor->dtype();
   std::array<std::optional<DType>, 3> levels;  // tensors with dimensions, 0-d tensors, numbers
   for (const MapOperand& operand : operands) {
     if (operand.kind != Kind::Promoted) continue;
@@ -195,10 +229,12 @@ const ir::FunctionPtr& Formula::function(DType dtype, MapOperands operands) cons
 
 Tensor Formula::operator()(const MapResult& result, MapOperands operands) const {
   const ir::FunctionPtr& instance = function(result.dtype, operands);
+  Shape spare;
   if (result.shape == nullptr) {
-    return apply(instance, operands, broadcast_shape(operands), common_device(operands));
+    const Device device = common_device(operands);
+    return apply(instance, operands, broadcast_shape(operands, spare), device);
   }
-  invariant(broadcasts_to(broadcast_shape(operands), *result.shape),
+  invariant(broadcasts_to(broadcast_shape(operands, spare), *result.shape),
             "the operands of a map broadcast to its result");
   return apply(instance, operands, *result.shape, resolve(result.device));
 }
@@ -214,6 +250,7 @@ Tensor filled(const Shape& shape, const Scalar& value, DType dtype, Device devic
 }
 
 Tensor transfer(const Tensor& tensor, Device device) {
+  if (tensor.device() == device) return tensor;
   device = resolve(device);
   if (tensor.device() == device) return tensor;
   const auto download = [&](void* host) { engine::to_host(tensor.view(), host); };

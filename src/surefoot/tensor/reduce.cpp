@@ -36,6 +36,26 @@ View reduce_view(const View& input, Combine combine, DimSet dims) {
   return result;
 }
 
+/// What `reduce_view` comes to for a contiguous input whose reduced dimensions are neighbours, and
+/// null for any other.
+engine::StoragePtr reduce_neighbours(const View& input, Combine combine, DimSet dims) {
+  if (!input.is_contiguous()) return nullptr;
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+  for (int dim = input.shape.rank() - 1; dim >= 0; --dim) {
+    const int64_t size = input.shape[dim];
+    if (!dims.contains(dim)) {
+      (length == 1 ? inner : outer) *= size;
+    } else if (outer == 1) {
+      length *= size;
+    } else if (size > 1) {
+      return nullptr;
+    }
+  }
+  return engine::reduce(input, combine, outer, length, inner);
+}
+
 Tensor reduce_values(const View& input, Combine combine, DimSet dims, const Shape& shape) {
   const DType dtype = math_dtype(input.dtype);
   if (input.shape.numel() == 0) {
@@ -48,8 +68,10 @@ Tensor reduce_values(const View& input, Combine combine, DimSet dims, const Shap
         exact(reduce_values(part_of(input, 0), combine, dims, shape)),
         exact(reduce_values(part_of(input, 1), combine, dims, shape)));
   }
+  if (engine::StoragePtr storage = reduce_neighbours(input, combine, dims))
+    return {std::move(storage), dtype, shape};
   const View result = reduce_view(input, combine, dims);
-  return Tensor(View(result.is_contiguous() ? result.storage : engine::copy(result), dtype, shape));
+  return {result.is_contiguous() ? result.storage : engine::copy(result), dtype, shape};
 }
 
 }  // namespace

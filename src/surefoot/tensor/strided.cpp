@@ -158,10 +158,10 @@ Ints strides_in_order(const Shape& shape, const Ints& order) {
 Tensor copy(const Tensor& tensor, const Ints& order) {
   const View& source = tensor.view();
   const bool reordered = !std::ranges::is_sorted(order);
-  View view(reordered ? engine::copy(source.permuted(order)) : engine::copy(source), source.dtype,
-            source.shape);
-  if (reordered) view.strides = strides_in_order(view.shape, order);
-  return record(Tensor(std::move(view)), {tensor}, {}, pass_through);
+  Tensor result(reordered ? engine::copy(source.permuted(order)) : engine::copy(source),
+                source.dtype, source.shape);
+  if (reordered) result.state().view.strides = strides_in_order(source.shape, order);
+  return record(std::move(result), {tensor}, {}, pass_through);
 }
 
 void become_view(const Tensor& tensor, const Tensor& view) {
