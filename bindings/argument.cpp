@@ -3,6 +3,10 @@
 namespace surefoot::python {
 namespace {
 
+bool is_plain_number(PyObject* object) {
+  return PyFloat_CheckExact(object) || PyLong_CheckExact(object);
+}
+
 bool is_sequence(PyObject* object) {
   return is_list_or_tuple(object) || PyRange_Check(object) ||
          (is_numpy_array(object) && nb::cast<int64_t>(nb::handle(object).attr("ndim")) == 1);
@@ -10,6 +14,8 @@ bool is_sequence(PyObject* object) {
 
 /// A tuple, since converting an item can run code that changes a list.
 nb::tuple items_of(PyObject* object) {
+  if (PyTuple_CheckExact(object) && PyTuple_GET_SIZE(object) <= Shape::kMaxRank)
+    return nb::borrow<nb::tuple>(object);
   if (!is_sequence(object)) return nb::make_tuple(nb::handle(object));
   constexpr Py_ssize_t kLongest = Py_ssize_t{1} << 24;
   const Py_ssize_t length = PyObject_Length(object);
@@ -54,19 +60,20 @@ struct Many {
 }  // namespace
 
 bool Argument<Operand>::accepts(PyObject* object) {
-  return is_tensor(object) || number_category(object, false) || is_numpy_array(object);
+  return is_plain_number(object) || is_tensor(object) || number_category(object, false) ||
+         is_numpy_array(object);
 }
 Operand Argument<Operand>::convert(const Given* given) {
   PyObject* object = given->object;
+  if (is_plain_number(object)) return to_scalar(object, given->name);
   if (is_tensor(object)) return unwrap(object);
-  const bool plain = PyFloat_CheckExact(object) || PyLong_CheckExact(object);
-  return !plain && is_numpy_array(object) ? Operand(copy_numpy(object))
-                                          : to_scalar(object, given->name);
+  return is_numpy_array(object) ? Operand(copy_numpy(object)) : to_scalar(object, given->name);
 }
 
 // A tensor that requires a gradient is no number, as the gradient would be lost without a word.
 bool Argument<Scalar>::accepts(PyObject* object) {
-  return number_category(object) && !(is_tensor(object) && unwrap(object).requires_grad());
+  return is_plain_number(object) ||
+         (number_category(object) && !(is_tensor(object) && unwrap(object).requires_grad()));
 }
 Scalar Argument<Scalar>::convert(const Given* given) {
   return to_scalar(given->object, given->name);
@@ -76,11 +83,17 @@ bool Argument<int64_t>::accepts(PyObject* object) {
   return PyLong_CheckExact(object) || number_category(object) == Category::Integer;
 }
 int64_t Argument<int64_t>::convert(const Given* given) {
+  if (PyLong_CheckExact(given->object)) {
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(given->object, &overflow);
+    if (overflow == 0) return value;
+  }
   return to_scalar(given->object, given->name).integer();
 }
 
 bool Argument<double>::accepts(PyObject* object) {
-  return Argument<Scalar>::accepts(object) && number_category(object) != Category::Complex;
+  return is_plain_number(object) ||
+         (Argument<Scalar>::accepts(object) && number_category(object) != Category::Complex);
 }
 double Argument<double>::convert(const Given* given) {
   return to_scalar(given->object, given->name).real();
@@ -91,6 +104,7 @@ bool Argument<bool>::accepts(PyObject* object) {
          number_category(object, false).value_or(Category::Complex) <= Category::Integer;
 }
 bool Argument<bool>::convert(const Given* given) {
+  if (PyBool_Check(given->object)) return given->object == Py_True;
   return to_scalar(given->object, given->name).is_nonzero();
 }
 

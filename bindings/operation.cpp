@@ -3,6 +3,7 @@
 #include <structmember.h>
 
 #include "modes.h"
+#include "profiling.h"
 #include "surefoot/tensor/assign.h"
 
 namespace surefoot::python {
@@ -83,6 +84,18 @@ nb::object run(const Overload& overload, Given* given) {
   return result;
 }
 
+/// A question such as `size()` is no work, and an event without a name is left out.
+[[gnu::noinline]] void describe_span(const engine::Span& span, const Operation& operation,
+                                     const Overload& overload, const Call& call) {
+  const std::string_view returns = overload.native.annotation;
+  const bool works =
+      overload.mode != Mode::Return || returns.find("Tensor") != std::string_view::npos ||
+      returns == "ValuesAndIndices" || operation.name == "item" || operation.name == "tolist";
+  span->ops.clear();
+  if (works && operation.name != "_grad")
+    describe_call(span, operation.name.c_str(), {call.values, call.values + call.positional});
+}
+
 PyObject* call(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords) {
   return guarded([&] {
     const Operation& operation = operation_of(self);
@@ -95,6 +108,8 @@ PyObject* call(PyObject* self, PyObject* const* values, size_t count, PyObject* 
     for (const Overload& overload : operation.overloads) {
       if (!overload.signature.match(arguments, match)) continue;
       try {
+        const engine::Span span(engine::Event::Kind::Op);
+        if (span) describe_span(span, operation, overload, arguments);
         Given* given = match.given.data();
         return (plain ? run(overload, given) : run_in_modes(operation, overload, given))
             .release()

@@ -4,6 +4,7 @@
 
 #include "modes.h"
 #include "nested.h"
+#include "profiling.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/surefoot.h"
 #include "surefoot/tensor/map.h"
@@ -13,7 +14,13 @@ namespace {
 
 using Binary = Tensor (*)(const Operand&, const Operand&);
 
+bool is_operand(PyObject* object) {
+  return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || is_tensor(object) ||
+         Argument<Operand>::accepts(object);
+}
+
 Operand operand(PyObject* object) {
+  if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
   const Given given{object, "other"};
   return Argument<Operand>::convert(&given);
 }
@@ -41,6 +48,8 @@ Tensor plain_div(const Operand& a, const Operand& b) { return div(a, b); }
 
 template <class Body>
 PyObject* run(const char* method, std::initializer_list<PyObject*> arguments, const Body& body) {
+  const engine::Span span(engine::Event::Kind::Op);
+  if (span) describe_call(span, method, arguments);
   return (modes_in_use == 0 ? body() : run_in_modes(method, arguments, body)).release().ptr();
 }
 
@@ -48,8 +57,7 @@ PyObject* apply(const char* name, const char* reflected, Binary op, PyObject* le
                 PyObject* right) {
   return guarded([&] {
     const Op scope{name};
-    if (!Argument<Operand>::accepts(left) || !Argument<Operand>::accepts(right))
-      return Py_NewRef(Py_NotImplemented);
+    if (!is_operand(left) || !is_operand(right)) return Py_NewRef(Py_NotImplemented);
     const auto body = [&] { return wrap(op(operand(left), operand(right))); };
     return modes_in_use == 0 || is_tensor(left) ? run(name, {left, right}, body)
                                                 : run(reflected, {right, left}, body);
@@ -59,7 +67,7 @@ PyObject* apply(const char* name, const char* reflected, Binary op, PyObject* le
 PyObject* apply_in_place(const char* name, Binary op, PyObject* self, PyObject* other) {
   return guarded([&] {
     const Op scope{name};
-    if (!Argument<Operand>::accepts(other)) return Py_NewRef(Py_NotImplemented);
+    if (!is_operand(other)) return Py_NewRef(Py_NotImplemented);
     return run(name, {self, other}, [&] {
       update(unwrap(self), [&] { return op(unwrap(self), operand(other)); });
       return nb::borrow(self);
@@ -165,6 +173,7 @@ Subscript subscript(PyObject* entry) {
     return Slice{slice_bound(slice->start), slice_bound(slice->stop),
                  slice_bound(slice->step).value_or(1)};
   }
+  if (PyLong_CheckExact(entry)) return slice_bound(entry).value_or(0);
   if (entry == Py_None) return NewAxis{};
   if (entry == Py_Ellipsis) return Ellipsis{};
   if (is_tensor(entry)) return unwrap(entry);
@@ -195,10 +204,13 @@ bool is_list_of_subscripts(PyObject* key) {
 
 Subscripts subscripts(PyObject* key) {
   if (is_list_of_subscripts(key)) return subscripts(checked(PyList_AsTuple(key)).ptr());
-  if (!PyTuple_Check(key)) return {subscript(key)};
+  Subscripts all;
+  if (!PyTuple_Check(key)) {
+    all.push_back(subscript(key));
+    return all;
+  }
   require<IndexError>(PyTuple_GET_SIZE(key) <= Py_ssize_t{2} * Shape::kMaxRank,
                       "too many indices: got ", PyTuple_GET_SIZE(key));
-  Subscripts all;
   for (const nb::handle entry : nb::borrow<nb::tuple>(key)) all.push_back(subscript(entry.ptr()));
   return all;
 }

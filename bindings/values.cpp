@@ -37,6 +37,23 @@ nb::object filled_tuple(PyObject* empty, const Ints& integers) {
   return tuple;
 }
 
+PyObject* size_item(PyObject* size, PyObject* key) {
+  return guarded([&] {
+    nb::object item = checked(PyTuple_Type.tp_as_mapping->mp_subscript(size, key));
+    if (!PySlice_Check(key)) return item.release().ptr();
+    return PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(size_class),
+                               nb::make_tuple(item).ptr(), nullptr);
+  });
+}
+
+/// Makes a slice of a `Size` a `Size`, without slowing `shape[0]` down as a Python method would.
+void install_size_item() {
+  static PyMethodDef definition{"__getitem__", size_item, METH_O};
+  auto* type = reinterpret_cast<PyTypeObject*>(size_class);
+  nb::setattr(size_class, "__getitem__", checked(PyDescr_NewMethod(type, &definition)));
+  type->tp_as_mapping->mp_subscript = size_item;
+}
+
 std::optional<Category> python_category(PyObject* object) {
   if (PyBool_Check(object)) return Category::Bool;
   if (PyLong_Check(object)) return Category::Integer;
@@ -62,6 +79,7 @@ void load_value_types() {
   strided = value_type("strided");
   device_class = value_type("device");
   size_class = value_type("Size");
+  install_size_item();
 }
 
 nb::object to_python(const Scalar& scalar) {
@@ -89,9 +107,12 @@ nb::object to_python(Device device) {
 
 nb::object to_python(const Shape& shape) {
   auto* type = reinterpret_cast<PyTypeObject*>(size_class);
-  // `tuple.__new__` sets up fields that differ between versions of Python.
+#if PY_VERSION_HEX < 0x030E0000
+  return filled_tuple(type->tp_alloc(type, shape.rank()), shape.sizes());
+#else  // a tuple has fields that only `tuple.__new__` sets up
   return checked(
       PyTuple_Type.tp_new(type, nb::make_tuple(to_python(shape.sizes())).ptr(), nullptr));
+#endif
 }
 
 nb::object to_python(const Ints& integers) {
@@ -137,7 +158,7 @@ std::optional<Category> number_category(PyObject* object, bool or_tensor) {
 }
 
 Scalar to_scalar(PyObject* object, const char* argument) {
-  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (!PyLong_Check(object) && PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyBool_Check(object)) return object == Py_True;
   if (PyLong_Check(object)) {
     int overflow = 0;

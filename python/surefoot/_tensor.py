@@ -100,7 +100,10 @@ class Tensor(_C.TensorBase):
         inputs: "Tensor | Sequence[Tensor] | None" = None,
     ) -> None:
         """Add the gradient of this tensor to `grad` of each leaf that it depends on."""
-        autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+        if gradient is None and retain_graph is None and create_graph is False and inputs is None:
+            _C._backward((self,), (), False, False, ())
+        else:
+            autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def numpy(self, *, force: bool = False) -> "Array":
         """An array that shares the tensor's memory. `force` detaches it first."""

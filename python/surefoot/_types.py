@@ -5,7 +5,7 @@ import math
 import operator
 import threading
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from surefoot import errors
 
@@ -147,9 +147,9 @@ class Size(tuple[int, ...]):
         """The number of elements of a tensor with this shape."""
         return math.prod(self)
 
-    def __getitem__(self, key: Any) -> Any:
-        item = tuple.__getitem__(self, key)
-        return tuple.__new__(Size, item) if type(key) is slice else item
+    if TYPE_CHECKING:  # the extension supplies it, and makes a slice a `Size` too
+
+        def __getitem__(self, key: Any) -> Any: ...
 
     def __add__(self, other: Any) -> Any:
         return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented

@@ -23,6 +23,7 @@ class Adafactor(ElementwiseOptimizer):
     """
 
     _buffers = _optional = ("variance", "row_var", "col_var")
+    _has_plain_buffers = False
 
     def __init__(
         self,

@@ -1,15 +1,19 @@
 """The step that optimizers share when each parameter is updated from its own gradient alone."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import surefoot as sf
-from surefoot import Tensor, _checks, errors
+from surefoot import _C, Tensor, _checks, errors
 from surefoot.optim import _options
 from surefoot.optim.optimizer import Optimizer
 
 # Pairs of a parameter and its gradient.
 Work = list[tuple[Tensor, Tensor]]
+
+_IMMUTABLE = frozenset((bool, int, float, str, type(None)))
 
 
 class ElementwiseOptimizer(Optimizer):
@@ -22,6 +26,10 @@ class ElementwiseOptimizer(Optimizer):
     _optional: ClassVar[tuple[str, ...]] = ()
     # The entries that are one number, which PyTorch's checkpoints hold as 0-d tensors.
     _scalars: ClassVar[tuple[str, ...]] = ("step",)
+    # Whether `_buffer_shape` is always that of the parameter.
+    _has_plain_buffers: ClassVar[bool] = True
+    # The names and values of the groups that were last found valid, by their `id`.
+    _valid: dict[int, tuple[list[str], list[Any]]] | None = None
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
         raise NotImplementedError
@@ -38,21 +46,39 @@ class ElementwiseOptimizer(Optimizer):
             with sf.enable_grad():
                 loss = closure()
         plans = [(group, self._plan(group)) for group in self.param_groups]
-        with sf.no_grad():
+        was_recording = sf.is_grad_enabled()
+        try:
+            _C._set_grad_enabled(False)
             for group, work in plans:
                 self._update(group, work)
+        finally:
+            _C._set_grad_enabled(was_recording)
         return loss
 
-    def _plan(self, group: dict[str, Any]) -> Work:
+    def _check_if_changed(self, group: dict[str, Any]) -> None:
+        names = list(group)
+        if self._valid is None or len(self._valid) > len(self.param_groups):
+            self._valid = {}
+        if (known := self._valid.get(id(group))) and known[0] == names:
+            if type(lr := group["lr"]) is float and 0 <= lr < math.inf:  # a scheduler changes it
+                known[1][names.index("lr")] = lr
+            if all(map(operator.is_, group.values(), known[1])):
+                return
         self._check_group(group)
-        states, first = self.state, self._buffers[0]
+        if all(_is_immutable(value) for name, value in group.items() if name != "params"):
+            self._valid[id(group)] = names, list(group.values())
+
+    def _plan(self, group: dict[str, Any]) -> Work:
+        self._check_if_changed(group)
+        states, first, is_plain = self.state, self._buffers[0], self._has_plain_buffers
         work = []
         for parameter in group["params"]:
             gradient = parameter.grad
             if gradient is not None:
                 state = states.get(parameter)
                 if state and (buffer := state.get(first)) is not None:
-                    self._check_buffer(first, buffer, parameter)
+                    if not (is_plain and _C._is_like(buffer, parameter)):
+                        self._check_buffer(first, buffer, parameter)
                 else:
                     self._check_parameter(parameter)
                     if state:
@@ -116,6 +142,12 @@ class ElementwiseOptimizer(Optimizer):
         elif not isinstance(state["step"], Tensor):
             state["step"] = scalar(state["step"])
         return state, state["step"].add_(1).item()
+
+
+def _is_immutable(value: object) -> bool:
+    if type(value) is tuple:
+        return _IMMUTABLE.issuperset(map(type, value))
+    return type(value) in _IMMUTABLE
 
 
 def scalar(value: float) -> Tensor:

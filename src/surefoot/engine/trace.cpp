@@ -65,6 +65,7 @@ std::vector<Event> end_trace() {
 void Span::begin(Event::Kind kind) {
   event_ = std::make_unique<Event>(Event{kind});
   if (Op::current() != nullptr) event_->ops = {Op::current()};
+  if (kind == Event::Kind::Op) event_->bytes = -host_allocator().stats().allocated_bytes;
   event_->thread = std::hash<std::thread::id>()(std::this_thread::get_id());
   event_->start = now();
 }
@@ -83,6 +84,7 @@ void Span::describe(const ir::Kernel& kernel, Device device, const std::vector<c
 
 void Span::end() noexcept {
   event_->duration = now() - event_->start;
+  if (event_->kind == Event::Kind::Op) event_->bytes += host_allocator().stats().allocated_bytes;
   const Lock lock;
   try {
     if (events != nullptr && events->size() < kMostEvents) events->push_back(std::move(*event_));

@@ -24,10 +24,10 @@ struct Event {
   int64_t start = 0;             ///< in nanoseconds of the steady clock
   int64_t duration = 0;
   uint64_t thread = 0;
-  int64_t bytes = 0;  ///< read and written, each element once
+  int64_t bytes = 0;  ///< read and written, each element once; of an op, the net allocated
   int64_t steps = 0;  ///< of a kernel
   int64_t row_length = 0;
-  std::string source;
+  std::string source;  ///< of a kernel; of an op, the shapes of its arguments
 };
 
 /// One trace at a time. Throws if one has begun.

@@ -7,13 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import surefoot as sf
-from surefoot import Tensor, _checks, errors
+from surefoot import _C, Tensor, _checks, errors
 from surefoot._gradients import clear_gradients
 from surefoot.nn.modules import _global_hooks, _loading
-from surefoot.nn.modules._global_hooks import backward as _global_backward_hooks
-from surefoot.nn.modules._global_hooks import backward_pre as _global_backward_pre_hooks
-from surefoot.nn.modules._global_hooks import forward as _global_forward_hooks
-from surefoot.nn.modules._global_hooks import forward_pre as _global_forward_pre_hooks
 from surefoot.nn.modules._global_hooks import (
     register_module_backward_hook,
     register_module_buffer_registration_hook,
@@ -47,6 +43,13 @@ __all__ = [
 ]
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
+_CALL_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_GLOBAL_CALL_HOOKS = (
+    _global_hooks.forward,
+    _global_hooks.forward_pre,
+    _global_hooks.backward,
+    _global_hooks.backward_pre,
+)
 _IncompatibleKeys = _loading.IncompatibleKeys
 
 
@@ -94,19 +97,14 @@ class Module(HookMethods):
         for name in HOOK_TABLES:
             attributes[name] = OrderedDict()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    if TYPE_CHECKING:  # the extension supplies it, and goes straight to `forward` where it can
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    def _wrapped_call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._compiled_call_impl is not None:
             return self._compiled_call_impl(*args, **kwargs)
-        if (
-            self._forward_hooks
-            or self._forward_pre_hooks
-            or self._backward_hooks
-            or self._backward_pre_hooks
-            or _global_forward_hooks
-            or _global_forward_pre_hooks
-            or _global_backward_hooks
-            or _global_backward_pre_hooks
-        ):
+        if any(_GLOBAL_CALL_HOOKS) or any(getattr(self, name) for name in _CALL_HOOKS):
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -571,6 +569,9 @@ class Module(HookMethods):
 
 def _addindent(text: str, spaces: int) -> str:
     return text.replace("\n", "\n" + " " * spaces)
+
+
+_C._install_module_call(Module, _CALL_HOOKS, _GLOBAL_CALL_HOOKS)
 
 
 def _join(prefix: str, name: str) -> str:
