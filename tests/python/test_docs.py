@@ -22,3 +22,9 @@ def test_the_error_messages_are_the_real_ones():
     (source,) = blocks("docs/errors.md", "pycon")
     test = doctest.DocTestParser().get_doctest(source, {}, "errors.md", None, 0)
     assert doctest.DocTestRunner().run(test) == (0, 5)
+
+
+def test_the_softmax_is_one_kernel(capsys):
+    (source,) = blocks("docs/jit.md", "python")
+    exec(source, {})
+    assert "1 kernel\n" in capsys.readouterr().out

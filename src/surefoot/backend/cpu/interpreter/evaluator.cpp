@@ -61,18 +61,27 @@ void for_each_patch(const ir::Layout& layout, int64_t start, int count, const Vi
   }
 }
 
+/// From here on a kernel's operands are unlikely to be in a core's own cache.
+constexpr int64_t kStreaming = int64_t{1} << 19;
+constexpr int64_t kLine = 64;
+
 bool is_native(DType dtype) { return dtype == math_dtype(dtype); }
+
+bool is_busy(const Schedule::Step& step) {
+  return step.action == Action::Fold || (!step.per_row && step.action != Action::Load);
+}
 
 }  // namespace
 
 Evaluator::Evaluator(const ir::Kernel& kernel, const Schedule& schedule, int longest)
     : kernel_(kernel),
       schedule_(schedule),
-      lanes_((longest + 63) / 64 * 64),
+      lanes_((longest + 127) / 64 * 64),
       registers_(thread_registers(schedule.register_bytes * lanes_)),
       values_(static_cast<int>(kernel.program.code.size()), nullptr),
       direct_(values_.size()) {
   plan_direct_access();
+  if (kernel.steps >= kStreaming) plan_prefetching();
   for (const Schedule::Step& step : schedule.prologue)
     execute(step, {0, step.is_single ? 1 : longest});
 }
@@ -115,6 +124,35 @@ void Evaluator::plan_direct_access() {
         stores[i].layout.is_dense() && direct_[id].memory == nullptr) {
       direct_[id] = direct(stores[i], dtype, false);
     }
+  }
+}
+
+/// One step reads a block from memory while the rest work in the cache, and the hardware then stops
+/// fetching ahead. So each of those asks for a share of the next block.
+void Evaluator::plan_prefetching() {
+  for (const Schedule::Step& step : schedule_.body) busy_steps_ += is_busy(step) ? 1 : 0;
+  if (busy_steps_ < 3) return;
+  for (const Schedule::Step& step : schedule_.body) {
+    if (!step.per_row && direct_[step.id].is_input) streams_.push_back(direct_[step.id]);
+  }
+  for (int i = 0; i < kernel_.stores.size(); ++i) {
+    const Direct& direct = direct_[schedule_.results[i]];
+    const auto is_same = [&](const Direct& other) { return other.memory == direct.memory; };
+    if (direct.memory != nullptr && !kernel_.stores[i].per_row &&
+        std::ranges::none_of(streams_, is_same)) {
+      streams_.push_back(direct);
+    }
+  }
+}
+
+void Evaluator::prefetch(Span next, int share) const {
+  if (next.start + next.count > kernel_.steps) return;
+  for (const Direct& stream : streams_) {
+    const int lines = static_cast<int>(int64_t{next.count} * stream.itemsize / kLine);
+    const char* block = stream.memory + (next.start * stream.itemsize);
+    const int end = lines * (share + 1) / busy_steps_;
+    for (int line = lines * share / busy_steps_; line < end; ++line)
+      __builtin_prefetch(block + (line * kLine), 0, 2);
   }
 }
 
@@ -219,7 +257,11 @@ void Evaluator::run(int64_t start, int count) {
   const int64_t length = kernel_.row_length;
   const Span steps{start, count};
   const Span rows = length != 0 ? Span{start / length, static_cast<int>(count / length)} : steps;
-  for (const Schedule::Step& step : schedule_.body) execute(step, step.per_row ? rows : steps);
+  int share = 0;
+  for (const Schedule::Step& step : schedule_.body) {
+    if (!streams_.empty() && is_busy(step)) prefetch({start + count, count}, share++);
+    execute(step, step.per_row ? rows : steps);
+  }
   for (int i = 0; i < kernel_.stores.size(); ++i) {
     const ir::Argument& store = kernel_.stores[i];
     const Span span = store.per_row ? rows : steps;

@@ -33,6 +33,8 @@ class Evaluator {
   };
 
   void plan_direct_access();
+  void plan_prefetching();
+  void prefetch(Span next, int share) const;
   char* destination(ir::Id id, int64_t start);
   void execute(const Schedule::Step& step, Span span);
   void gather_runs(const Schedule::Step& step, Span span, char* out);
@@ -41,10 +43,12 @@ class Evaluator {
 
   const ir::Kernel& kernel_;
   const Schedule& schedule_;
-  int64_t lanes_;
+  int64_t lanes_;  ///< of a register, with a gap so that registers fall in different cache sets
   char* registers_;
   SmallVector<const void*, 32> values_;
   SmallVector<Direct, 32> direct_;
+  SmallVector<Direct, 4> streams_;
+  int busy_steps_ = 0;
   std::vector<std::pair<ir::Id, Runs>> runs_;
 };
 
