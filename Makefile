@@ -49,9 +49,10 @@ benchmark: build $(TORCH_PYTHON)
 
 REPLAY = python tests/conformance/replay.py $(BUILD)/samples --api tests/conformance/api.txt
 
-conformance: build $(BUILD)/samples/index.json
+conformance: build $(BUILD)/samples/index.json $(TORCH_PYTHON)
 	$(REPLAY) --tier 1 --min-pass 0.995
 	$(REPLAY) --min-pass 0.98
+	python tests/conformance/compare_programs.py --torch-python $(TORCH_PYTHON)
 
 sweep: build
 	python tests/sweep/run.py $(ARGS)
@@ -95,5 +96,5 @@ $(REFERENCE)/bin/python:
 		$(PYTHON) -m venv $(REFERENCE) && $@ -m pip install --quiet 'torch==2.13.*' numpy expecttest; \
 	fi || { rm -rf $(REFERENCE); false; }
 
-$(BUILD)/samples/index.json: $(wildcard tests/conformance/*.py) | $(TORCH_PYTHON)
+$(BUILD)/samples/index.json: $(addprefix tests/conformance/,record.py codec.py verdict.py) | $(TORCH_PYTHON)
 	$(TORCH_PYTHON) tests/conformance/record.py $(BUILD)/samples
