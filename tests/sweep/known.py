@@ -109,6 +109,9 @@ CALL_THEIR_ARGUMENT = {
     *("Transformer", "TransformerEncoder", "TransformerDecoder"),
 }
 
+# Classes that index a container of the user's with keys of the user's, and pass its refusal on.
+INDEX_THEIR_ARGUMENT = {"ConcatDataset", "DataLoader", "StackDataset", "Subset"}
+
 # The methods that are swept, by the class whose subclasses have them.
 METHODS = {"Module": ["forward"], "Dataset": ["__getitem__"]}
 

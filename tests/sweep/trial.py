@@ -25,6 +25,7 @@ DEADLOCK = 120  # the same in wall time
 
 REFUSED, STOPPED = object(), object()
 _UNFIT = re.compile(r"\(\) (takes|missing|got an unexpected)")
+_BAD_KEY = re.compile(r"\b(index|indices)\b")  # in the words of Python's containers
 
 
 class Interrupt(BaseException):
@@ -44,11 +45,11 @@ class Report:
     failures: list[Failure] = field(default_factory=list)
 
 
-def tensors_in(result: Any) -> list[sf.Tensor]:
+def tensors_in(result: Any, depth: int = 8) -> list[sf.Tensor]:
     if isinstance(result, sf.Tensor):
         return [result]
-    if isinstance(result, (tuple, list)):
-        return [tensor for item in result[:16] for tensor in tensors_in(item)]
+    if isinstance(result, (tuple, list)) and depth:  # a data set may hand back a cyclic list
+        return [tensor for item in result[:16] for tensor in tensors_in(item, depth - 1)]
     return []
 
 
@@ -171,11 +172,18 @@ class Trials:
                 self.fail("late error", f"{type(error).__name__}: {error}")
         return result
 
+    def _is_a_containers_refusal(self, error: Exception) -> bool:
+        if known.INDEX_THEIR_ARGUMENT.isdisjoint(self.target.path.split(".")):
+            return False
+        return isinstance(error, LookupError) or bool(_BAD_KEY.search(str(error)))
+
     def _is_ours(self, error: Exception) -> bool:
         if isinstance(error, errors.InternalError):
             self.fail("internal error", str(error))
         elif self.target.name in known.CALL_THEIR_ARGUMENT and _UNFIT.search(str(error)):
             pass  # Python's own refusal of a call that does not fit a signature
+        elif self._is_a_containers_refusal(error):
+            pass
         elif not isinstance(error, errors.Error):
             self.fail("foreign error", f"{type(error).__name__}: {error}")
         else:

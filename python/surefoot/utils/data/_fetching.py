@@ -7,6 +7,7 @@ from typing import Any
 
 import surefoot as sf
 from surefoot import Tensor
+from surefoot.utils.data import _arguments
 from surefoot.utils.data._utils.collate import (
     collate_tensor_fn,
     default_collate,
@@ -47,6 +48,7 @@ class Source:
         dataset = self.dataset
         if not self.is_batched:
             return self.collate_fn(dataset[keys])
+        _arguments.iterable("DataLoader", "each batch of batch_sampler", keys)
         while type(dataset) is Subset:
             indices = dataset.indices
             dataset, keys = dataset.dataset, [indices[key] for key in keys]

@@ -73,9 +73,8 @@ class StackDataset(Dataset[Any]):
             raise errors.ValueError("StackDataset: give data sets either by position or by name")
         parts = args or tuple(kwargs.values())
         for part in parts:
-            if not (hasattr(type(part), "__getitem__") and hasattr(type(part), "__len__")):
-                allowed = "indexable and have a length"
-                raise _checks.wrong_type("StackDataset", "each data set", allowed, part)
+            _arguments.indexable("StackDataset", "each data set", part)
+            _arguments.sized("StackDataset", "each data set", part)
         lengths = list(map(len, parts))
         if len(set(lengths)) != 1:
             raise errors.ValueError(f"StackDataset: data sets must be equally long, got {lengths}")
@@ -115,13 +114,14 @@ class ConcatDataset(Dataset[_T_co]):
     """Several data sets, one after another."""
 
     def __init__(self, datasets: Iterable[Dataset[_T_co]]) -> None:
-        self.datasets: list[Any] = list(_arguments.iterable("ConcatDataset", "datasets", datasets))
-        if not self.datasets:
-            raise errors.ValueError("ConcatDataset: datasets must not be empty")
-        for dataset in self.datasets:
-            if isinstance(dataset, IterableDataset) or not hasattr(type(dataset), "__len__"):
+        self.datasets: list[Any] = []
+        for dataset in _arguments.iterable("ConcatDataset", "datasets", datasets):
+            if isinstance(dataset, IterableDataset):
                 allowed = "indexable and have a length"
                 raise _checks.wrong_type("ConcatDataset", "each data set", allowed, dataset)
+            self.datasets.append(_arguments.sized("ConcatDataset", "each data set", dataset))
+        if not self.datasets:
+            raise errors.ValueError("ConcatDataset: datasets must not be empty")
         self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
 
     def __getitem__(self, idx: int) -> _T_co:
@@ -139,11 +139,12 @@ class ChainDataset(IterableDataset[Any]):
     """Several streams, one after another."""
 
     def __init__(self, datasets: Iterable[Dataset[Any]]) -> None:
-        self.datasets: list[Any] = list(_arguments.iterable("ChainDataset", "datasets", datasets))
-        for dataset in self.datasets:
+        self.datasets: list[Any] = []
+        for dataset in _arguments.iterable("ChainDataset", "datasets", datasets):
             if not isinstance(dataset, IterableDataset):
                 allowed = "an IterableDataset"
                 raise _checks.wrong_type("ChainDataset", "each data set", allowed, dataset)
+            self.datasets.append(dataset)
 
     def __iter__(self) -> Iterator[Any]:
         return itertools.chain.from_iterable(self.datasets)
@@ -170,7 +171,8 @@ def random_split(
             f"random_split: lengths must be ints that sum to {total} or fractions that sum to 1, "
             f"got {list(lengths)}"
         )
-    order = iter(sf.randperm(total, generator=generator, device="cpu").tolist())
+    with _checks.speaking_as("random_split"):
+        order = iter(sf.randperm(total, generator=generator, device="cpu").tolist())
     return [Subset(dataset, list(itertools.islice(order, count))) for count in counts]
 
 

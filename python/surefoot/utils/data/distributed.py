@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import surefoot as sf
 from surefoot import _checks, errors
+from surefoot.utils.data import _arguments
 from surefoot.utils.data.sampler import Sampler
 
 __all__ = ["DistributedSampler"]
@@ -34,7 +35,7 @@ class DistributedSampler(Sampler[_T_co]):
             raise errors.ValueError(
                 f"{call}: num_replicas and rank must be given, as there is no process group"
             )
-        if not hasattr(dataset, "__len__"):
+        if not _arguments.has_length(dataset):
             raise _checks.wrong_type(call, "dataset", "a data set with a length", dataset)
         self.dataset = dataset
         self.num_replicas = _checks.integer(call, "num_replicas", num_replicas, 1)

@@ -8,6 +8,7 @@ from typing import Any
 
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
+from surefoot.utils.data import _arguments
 
 _Table = dict[Any, Callable[..., Any]]
 _SMALL_ARRAY_BYTES = 16384
@@ -15,12 +16,19 @@ _SMALL_ARRAY_BYTES = 16384
 
 def default_convert(data: Any) -> Any:
     """Turn the NumPy arrays and scalars in `data` into tensors, keeping its structure."""
+    try:
+        return _convert(data)
+    except RecursionError:
+        raise errors.ValueError("default_convert: data must not contain itself") from None
+
+
+def _convert(data: Any) -> Any:
     if _is_numpy_number(data):
         return _as_tensor(data)
     if isinstance(data, Mapping):
-        return _mapping_like(data, {key: default_convert(value) for key, value in data.items()})
+        return _mapping_like(data, {key: _convert(value) for key, value in data.items()})
     if _is_sequence(data):
-        return _sequence_like(data, [default_convert(item) for item in data])
+        return _sequence_like(data, [_convert(item) for item in data])
     return data
 
 
@@ -29,12 +37,15 @@ def default_collate(batch: Sequence[Any]) -> Any:
 
     Mappings and sequences are collated field by field, and strings are left as they are.
     """
-    return collate(batch, collate_fn_map=default_collate_fn_map)
+    try:
+        return collate(batch, collate_fn_map=default_collate_fn_map)
+    except RecursionError:
+        raise errors.ValueError("default_collate: a sample must not contain itself") from None
 
 
 def collate(batch: Sequence[Any], *, collate_fn_map: _Table | None = None) -> Any:
     """Collate each field with the function for its type, or else for the first base listed."""
-    if not (hasattr(batch, "__len__") and hasattr(batch, "__getitem__")):
+    if not (_arguments.has_length(batch) and hasattr(batch, "__getitem__")):
         raise _checks.wrong_type("default_collate", "batch", "a sequence of samples", batch)
     if len(batch) == 0:
         raise errors.ValueError("default_collate: batch must not be empty")
