@@ -50,7 +50,14 @@ from surefoot._compile import *
 from surefoot._defaults import *
 from surefoot._meta_ops import *
 from surefoot._settings import *
-from surefoot._inspection import _assert as _assert, is_storage as is_storage, typename as typename
+from surefoot._inspection import (
+    _assert as _assert,
+    _assert_async as _assert_async,
+    _shape_as_tensor as _shape_as_tensor,
+    is_storage as is_storage,
+    typename as typename,
+)
+from surefoot._storage import UntypedStorage as UntypedStorage
 from surefoot._stft import istft as istft, stft as stft
 from surefoot._vmap import vmap as vmap
 from surefoot._foreach import *

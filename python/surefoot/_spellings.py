@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefoot import _checks, _types, errors
+from surefoot import _checks, _storage, _types, errors
 from surefoot._C import functional, functions
 from surefoot._C.functional import (
     avg_pool1d,
@@ -22,6 +22,7 @@ __all__ = [
     "constant_pad_nd",
     "dropout",
     "embedding",
+    "fill",
     "get_device",
     "group_norm",
     "layer_norm",
@@ -67,6 +68,8 @@ def asarray(
 def _shared(obj: Any, dtype: _types.dtype | None) -> Tensor | None:
     if isinstance(obj, Tensor):
         return obj
+    if isinstance(obj, _storage.Storage):
+        return obj._as_tensor(functions.get_default_dtype() if dtype is None else dtype)
     if hasattr(obj, "__array_interface__"):
         from surefoot import _numpy
 
@@ -117,6 +120,12 @@ def embedding(
     """`nn.functional.embedding`, with the weight first. A `padding_idx` of -1 means none."""
     padding = None if padding_idx == -1 else padding_idx
     return functional.embedding(indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq)
+
+
+@op
+def fill(input: Tensor, value: int | float | Tensor) -> Tensor:
+    """A tensor like `input` that holds `value` everywhere."""
+    return input.clone().fill_(value)
 
 
 @op

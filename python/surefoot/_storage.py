@@ -1,8 +1,10 @@
 """A tensor's storage, seen as the flat array that all its views share."""
 
+import mmap
+import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from surefoot import _C, _types
+from surefoot import _C, _checks, _types, errors
 
 if TYPE_CHECKING:
     from surefoot._tensor import Tensor
@@ -22,6 +24,12 @@ class Storage:
     def __init__(self, tensor: "Tensor", dtype: _types.dtype) -> None:
         self._elements = _whole_storage(tensor, dtype)
 
+    @classmethod
+    def _of(cls: type[_Self], tensor: "Tensor", dtype: _types.dtype = _types.uint8) -> _Self:
+        made = object.__new__(cls)
+        Storage.__init__(made, tensor, dtype)
+        return made
+
     @property
     def dtype(self) -> _types.dtype:
         """The type of the elements."""
@@ -32,9 +40,9 @@ class Storage:
         """Where the elements are."""
         return self._elements.device
 
-    def untyped(self) -> "Storage":
+    def untyped(self) -> "UntypedStorage":
         """The same memory as bytes."""
-        return Storage(self._elements, _types.uint8)
+        return UntypedStorage._of(self._elements)
 
     def size(self) -> int:
         """The number of elements."""
@@ -56,9 +64,9 @@ class Storage:
         """The elements as Python numbers."""
         return self._elements.tolist()
 
-    def clone(self) -> "Storage":
+    def clone(self: _Self) -> _Self:
         """A copy with its own memory."""
-        return Storage(self._elements.clone(), self.dtype)
+        return self._of(self._elements.clone(), self.dtype)
 
     def is_shared(self) -> bool:
         """Whether `share_memory_` has moved it."""
@@ -76,11 +84,42 @@ class Storage:
     def __len__(self) -> int:
         return self.size()
 
-    def __getitem__(self, index: int) -> Any:
-        return self._elements[index].item()
+    def __getitem__(self, index: int | slice) -> Any:
+        """One element, or a storage that holds a copy of several."""
+        part = self._elements[index]
+        if not isinstance(index, slice):
+            return part.item()
+        return self._of(part.new_empty(part.shape).copy_(part), self.dtype)
 
     def __setitem__(self, index: int | slice, value: complex) -> None:
         self._elements[index] = value
 
     def __repr__(self) -> str:
         return f"<storage of {len(self)} {self.dtype._name} elements on '{self.device}'>"
+
+
+class UntypedStorage(Storage):
+    """A storage of bytes, all zero at first."""
+
+    def __init__(self, size: int = 0, *, device: Any = None) -> None:
+        with _checks.speaking_as("UntypedStorage"):
+            count = _checks.integer("UntypedStorage", "size", size, 0)
+            zeros = _C.functions.zeros(count, dtype=_types.uint8, device=device)
+        super().__init__(zeros, _types.uint8)
+
+    @classmethod
+    def from_file(cls, filename: Any, shared: bool = False, nbytes: int = 0) -> "UntypedStorage":
+        """Map the first `nbytes` of a file. Writes reach the file only if `shared`."""
+        call = "UntypedStorage.from_file"
+        if not isinstance(filename, (str, os.PathLike)):
+            raise _checks.wrong_type(call, "filename", "a path", filename)
+        shared = _checks.flag(call, "shared", shared)
+        count = _checks.integer(call, "nbytes", nbytes, 0)
+        with open(filename, "r+b" if shared else "rb") as file:
+            if count > (size := os.fstat(file.fileno()).st_size):
+                raise errors.ValueError(f"{call}: nbytes must be at most {size}, got {count}")
+            if count == 0:
+                return cls(device="cpu")
+            access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
+            mapped = mmap.mmap(file.fileno(), count, access=access)
+        return cls._of(_C.functions.frombuffer(mapped, dtype=_types.uint8))

@@ -150,7 +150,7 @@ class Tensor(_C.TensorBase):
         """The name of the tensor's legacy type; or the tensor as a dtype, such a type or name."""
         if dtype is None:
             place = "" if self.is_cpu else f"{self.device.type}."
-            return f"surefoot.{place}{TYPE_NAMES[self.dtype]}"
+            return f"{_types.shown_package}.{place}{TYPE_NAMES[self.dtype]}"
         device = self.device.type
         if not isinstance(dtype, _types.dtype):
             dtype, device = parse_type("type", "dtype", dtype)
@@ -165,9 +165,9 @@ class Tensor(_C.TensorBase):
         """The memory that the tensor views, as elements of its dtype."""
         return _storage.Storage(self, self.dtype)
 
-    def untyped_storage(self) -> _storage.Storage:
+    def untyped_storage(self) -> _storage.UntypedStorage:
         """The memory that the tensor views, as bytes."""
-        return _storage.Storage(self, _types.uint8)
+        return _storage.UntypedStorage._of(self)
 
     def set_(self, *args: Any, **kwargs: Any) -> "Tensor":
         """`set_(source, storage_offset, size, stride=None)`, `set_(source)` or `set_()`.

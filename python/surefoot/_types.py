@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from surefoot import errors
 
+# The package that dtypes, sizes and legacy types print with: under an alias, the one imported.
+shown_package = "surefoot"
+
 
 class _Constant:
     """A named value that exists once, so that it compares by identity and pickles by name."""
@@ -19,7 +22,7 @@ class _Constant:
         self._name = name
 
     def __repr__(self) -> str:
-        return f"surefoot.{self._name}"
+        return f"{shown_package}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name
@@ -35,7 +38,7 @@ class dtype(_Constant):
         self.itemsize = itemsize
         self.is_floating_point = "float" in name
         self.is_complex = "complex" in name
-        self.is_signed = name not in ("bool", "uint8", "uint16")
+        self.is_signed = not name.startswith(("bool", "uint"))
 
 
 class memory_format(_Constant):
@@ -155,7 +158,18 @@ class Size(tuple[int, ...]):
         return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
 
     def __repr__(self) -> str:
-        return f"surefoot.Size({list(self)})"
+        return f"{shown_package}.Size({list(self)})"
+
+
+# The bits of the fraction, and the bias of the exponent.
+_FLOAT_FORMATS = {
+    "float8_e4m3fn": (3, 7),
+    "float8_e5m2": (2, 15),
+    "float16": (10, 15),
+    "bfloat16": (7, 127),
+    "float32": (23, 127),
+    "float64": (52, 1023),
+}
 
 
 class finfo:
@@ -168,14 +182,15 @@ class finfo:
 
         given = get_default_dtype() if type is None else float64 if type is float else type
         real = float32 if given is complex64 else float64 if given is complex128 else given
-        formats = {float16: (10, 15), bfloat16: (7, 127), float32: (23, 127), float64: (52, 1023)}
-        if not isinstance(real, dtype) or real not in formats:
+        if not isinstance(real, dtype) or real._name not in _FLOAT_FORMATS:
             raise errors.TypeError(f"finfo: type must be a floating-point dtype, got {type!r}")
-        fraction_bits, largest_exponent = formats[real]
+        fraction_bits, largest_exponent = _FLOAT_FORMATS[real._name]
         self.dtype = real._name
         self.bits = 8 * real.itemsize
         self.eps = math.ldexp(1, -fraction_bits)
         self.max = math.ldexp(2 - self.eps, largest_exponent)
+        if real._name.endswith("fn"):  # no infinity: the top exponent holds numbers, and one NaN
+            self.max = math.ldexp(2 - 2 * self.eps, largest_exponent + 1)
         self.min = -self.max
         self.tiny = self.smallest_normal = math.ldexp(1, 1 - largest_exponent)
         self.resolution = float(f"1e-{int(fraction_bits * math.log10(2))}")

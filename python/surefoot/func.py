@@ -18,7 +18,9 @@ __all__ = [
     "grad",
     "grad_and_value",
     "hessian",
+    "jacfwd",
     "jacrev",
+    "jvp",
     "stack_module_state",
     "vjp",
     "vmap",
@@ -168,6 +170,12 @@ def jacrev(func: _Function, argnums: _Argnums = 0, *, has_aux: bool = False) -> 
     return _transform("jacrev", func, argnums, has_aux, finish)
 
 
+def jacfwd(func: _Function, argnums: _Argnums = 0, has_aux: bool = False) -> _Function:
+    """The same as `jacrev`: the Jacobian is found by backward passes here too."""
+    with _checks.speaking_as("jacfwd"):
+        return jacrev(func, argnums, has_aux=has_aux)
+
+
 def hessian(func: _Function, argnums: _Argnums = 0) -> _Function:
     """A function that gives the second derivatives of `func`."""
     with _checks.speaking_as("hessian"):
@@ -188,6 +196,35 @@ def vjp(func: _Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...
         return _rebuilt(primals, iter(trace.pull(trace.outputs, weights)))
 
     return (trace.value, pull_back, trace.aux) if has_aux else (trace.value, pull_back)
+
+
+def jvp(
+    func: _Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+) -> tuple[Any, ...]:
+    """Return `func(*primals)`, its derivative along `tangents`, and any aux.
+
+    It differentiates a backward pass, which is linear in its cotangents.
+    """
+    if not callable(func):
+        raise _checks.wrong_type("jvp", "func", "callable", func)
+    points = _tensors("jvp", "each primal", _checks.instance("jvp", "primals", primals, tuple))
+    steps = _tensors("jvp", "each tangent", _checks.instance("jvp", "tangents", tangents, tuple))
+    wanted, got = ([tuple(t.shape) for t in tensors] for tensors in (points, steps))
+    if got != wanted:
+        raise errors.ValueError(f"jvp: tangents must have shapes {wanted}, got {got}")
+    trace = _Trace("jvp", func, primals, _checks.flag("jvp", "has_aux", has_aux))
+    keep = trace.is_nested or (sf.is_grad_enabled() and any(t.requires_grad for t in steps))
+    with sf.enable_grad(), _checks.speaking_as("jvp"):
+        weights = [sf.zeros_like(t, requires_grad=t.requires_grad) for t in trace.outputs]
+        pulled = zip(trace.pull(trace.outputs, weights), steps, strict=True)
+        pairs = [pair for pair in pulled if pair[0].requires_grad]
+        slopes = dict.fromkeys(weight for weight in weights if weight.requires_grad and pairs)
+        if slopes:
+            roots, along = zip(*pairs, strict=True)
+            found = sf.autograd.grad(roots, list(slopes), along, True, keep, materialize_grads=True)
+            slopes = dict(zip(slopes, found, strict=True))
+    pushed = _rebuilt(trace.output, (slopes.get(weight, weight.detach()) for weight in weights))
+    return (trace.value, pushed, trace.aux) if has_aux else (trace.value, pushed)
 
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:

@@ -1,5 +1,6 @@
 """`surefoot.vision`: data sets, downloads and models."""
 
+import functools
 import gzip
 import hashlib
 import http.server
@@ -61,6 +62,30 @@ def server(monkeypatch):
         yield f"http://127.0.0.1:{running.server_port}/", files
         running.shutdown()
         thread.join()
+
+
+def test_the_hub_downloads_once_and_checks_the_hash(server, tmp_path, monkeypatch):
+    address, files = server
+    sf.save({"w": sf.ones(2)}, source := tmp_path / "source.pt")
+    name = f"net-{hashlib.sha256(source.read_bytes()).hexdigest()[:8]}.pth"
+    files[name] = files["net-00.pth"] = source.read_bytes()
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    load = functools.partial(sf.hub.load_state_dict_from_url, progress=False, check_hash=True)
+    with pytest.raises(OSError, match="its sha256 must be 00"):
+        load(f"{address}net-00.pth")
+    with pytest.raises(ValueError, match="check_hash needs a hash in the name"):
+        load(f"{address}net.pth")
+    for _ in range(2):
+        assert load(address + name)["w"].tolist() == [1, 1]
+        files.pop(name, None)
+    assert [path.name for path in (tmp_path / "hub" / "checkpoints").iterdir()] == [name]
+
+    files["new"] = b"new"
+    with pytest.raises(OSError, match="404"):
+        sf.hub.download_url_to_file(f"{address}absent", source, progress=False)
+    assert source.read_bytes() == files["net-00.pth"]
+    sf.hub.download_url_to_file(f"{address}new", source, progress=False)
+    assert source.read_bytes() == b"new"
 
 
 def test_mnist(raw, tmp_path):

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 import surefoot
-from surefoot import _checks, errors
-from surefoot.compat import _children, _oneflow, _torch_version
+from surefoot import _C, _checks, _types, errors
+from surefoot.compat import _children, _oneflow, _placeholders, _torch_version
 
 # Each framework's packages and what stands in for them. Its companions are listed even where
 # Surefoot lacks them, since the real ones cannot work without the real framework.
@@ -19,6 +19,8 @@ _PACKAGES = {
         "torch": "surefoot",
         "torch._dynamo": "surefoot.compat._dynamo",
         "torch._inductor": "surefoot.compat._inductor",
+        "torch.library": "surefoot.compat._library",
+        "torch.ops": "surefoot.compat._ops",
         "torch.torch_version": "surefoot.compat._torch_version",
         "torch.utils._pytree": "surefoot.compat._pytree",
         "torchvision": "surefoot.vision",
@@ -58,9 +60,11 @@ def install(framework: str) -> None:
         raise
     if framework == "torch":
         _torch_version.adopt()
+        _add_internals()
         importlib.import_module("torch.multiprocessing")  # as PyTorch does, so that queues share
     if framework == "oneflow":
         _oneflow.adopt_conventions()
+    _show_newest_name()
     _children.pass_on(active, install)
 
 
@@ -73,6 +77,19 @@ def uninstall(framework: str) -> None:
     sys.modules.update(finder.set_aside)
     if framework == "torch":
         _torch_version.give_up()
+    _show_newest_name()
+
+
+def _add_internals() -> None:
+    """PyTorch's private names that libraries read."""
+    vars(_C).update(_get_tracing_state=lambda: None)
+    vars(sys.modules["surefoot.nn.modules.module"]).update(_EXTRA_STATE_KEY_SUFFIX="_extra_state")
+
+
+def _show_newest_name() -> None:
+    """Scripts print shapes and dtypes, and libraries parse `str(dtype)`."""
+    names = [name for name in active if _PACKAGES[name][name] == "surefoot"]
+    _types.shown_package = names[-1] if names else "surefoot"
 
 
 def _renamed(name: str, names: dict[str, str]) -> str | None:
@@ -103,16 +120,20 @@ class _Absent:
     """A module's `__getattr__`: imports a submodule on first use, or says what Surefoot lacks."""
 
     def __init__(self, module: ModuleType) -> None:
-        self._module = module.__name__
+        self._module, self._spec = module.__name__, module.__spec__
         self._own = vars(module).get("__getattr__")
 
     def __call__(self, name: str) -> Any:
         shown = f"{self._module}.{name}"
-        for finder in reversed(active.values()):
+        # A package that is still loading imports its own submodules, and has no alias yet.
+        is_loading = getattr(self._spec, "_initializing", False)
+        for finder in () if is_loading else reversed(active.values()):
             if (package := finder.alias_of(self._module)) is not None:
                 shown = f"{package}.{name}"
                 if name.isidentifier() and name[:2] != "__" and _exists(finder.target_of(shown)):
                     return importlib.import_module(shown)
+                if (placeholder := _placeholders.find(shown)) is not None:
+                    return placeholder
                 break
         if self._own is not None:
             try:
@@ -154,7 +175,7 @@ class _Alias:
     ) -> ModuleSpec | None:
         if not self.covers(name):
             return None
-        if _exists(self.target_of(name)):
+        if name in _placeholders.MODULES or _exists(self.target_of(name)):
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         if _is_probe():
             return None
@@ -169,6 +190,11 @@ class _Alias:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        if (path := module.__name__) in _placeholders.MODULES:
+            module.__path__ = []
+            for member in _placeholders.MODULES[path]:
+                setattr(module, member, _placeholders.refusing_class(f"{path}.{member}"))
+            return
         # An import gives whatever is in `sys.modules` afterwards. Returning the real module from
         # `create_module` instead would overwrite its `__spec__`.
         sys.modules[module.__name__] = importlib.import_module(self.target_of(module.__name__))

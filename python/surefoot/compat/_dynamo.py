@@ -12,6 +12,7 @@ __all__ = [
     "is_compiling",
     "mark_dynamic",
     "mark_static",
+    "mark_static_address",
     "maybe_mark_dynamic",
     "reset",
 ]
@@ -25,6 +26,10 @@ def graph_break(msg: str = "") -> None:
 
 def mark_dynamic(t: object, index: object = None, **bounds: object) -> None:
     """Do nothing, as no kernel is specialised to a size."""
+
+
+def mark_static_address(t: object, guard: bool = False) -> None:
+    """Do nothing, as no kernel is specialised to an address."""
 
 
 mark_static = maybe_mark_dynamic = mark_dynamic

@@ -31,6 +31,7 @@ from surefoot.nn.modules.activation import (
     Tanhshrink,
     Threshold,
 )
+from surefoot.nn.modules.adaptive import AdaptiveLogSoftmaxWithLoss
 from surefoot.nn.modules.attention import MultiheadAttention
 from surefoot.nn.modules.batchnorm import (
     BatchNorm1d,
@@ -169,6 +170,7 @@ __all__ = [
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
     "AdaptiveAvgPool3d",
+    "AdaptiveLogSoftmaxWithLoss",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3d",

@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from surefoot import _checks
+from surefoot import _checks, _download
 from surefoot.serialization._files import Path, Refusal, replacing
-from surefoot.vision import _download, _images
+from surefoot.vision import _images
 from surefoot.vision.datasets.vision import DatasetError, VisionDataset, _Transform
 
 __all__ = ["CIFAR10", "CIFAR100"]

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import surefoot as sf
-from surefoot import Tensor, _checks
+from surefoot import Tensor, _checks, _download
 from surefoot.serialization._files import Path, replacing
-from surefoot.vision import _download
 from surefoot.vision.datasets.vision import DatasetError, VisionDataset, _Transform
 from surefoot.vision.transforms.functional import to_pil_image
 

@@ -2,14 +2,10 @@
 
 import enum
 import functools
-import os
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import surefoot as sf
-from surefoot import Tensor, _checks, errors, nn
-from surefoot.vision import _download
+from surefoot import Tensor, _checks, errors, hub, nn
 from surefoot.vision.transforms import functional as F
 
 _HOST = "https://download.pytorch.org/models/"
@@ -74,21 +70,12 @@ class WeightsEnum(enum.Enum):
         """Facts about the weights."""
         return self.value.meta
 
-    def get_state_dict(self, progress: bool = True) -> Any:
-        """Read the file from `$TORCH_HOME/hub/checkpoints`, downloading it if it is not there.
-
-        A download is checked against its hash, and `progress` announces it on standard error.
-        """
-        cache = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "torch")
-        home = os.path.expanduser(os.environ.get("TORCH_HOME") or cache)
-        name = self.url.rpartition("/")[2]
-        path = os.path.join(home, "hub", "checkpoints", name)
-        if not os.path.isfile(path):
-            if progress:
-                print(f"Downloading {self.url} to {path}", file=sys.stderr)
-            digest = name.rpartition("-")[2].partition(".")[0]
-            _download.fetch(str(self), [self.url], path, "sha256", digest)
-        return sf.load(path, map_location="cpu")
+    def get_state_dict(self, progress: bool = True, check_hash: bool = True) -> Any:
+        """Read the file from `hub.get_dir()`, downloading it if it is not there."""
+        with _checks.speaking_as(str(self)):
+            return hub.load_state_dict_from_url(
+                self.url, map_location="cpu", progress=progress, check_hash=check_hash
+            )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.{self.name}"

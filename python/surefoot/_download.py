@@ -1,4 +1,4 @@
-"""Fetching a file whose checksum is known."""
+"""Fetching a file whole, and checking its digest."""
 
 import hashlib
 import os
@@ -32,11 +32,11 @@ def matches(path: str, algorithm: str, prefix: str) -> bool:
 
 
 def fetch(call: str, urls: Sequence[str], path: str, algorithm: str, prefix: str) -> None:
-    """Make `path` the file with that digest, from the first of `urls` that has it."""
+    """Make `path` the file from the first of `urls` whose digest starts with `prefix`."""
     import http.client
     import urllib.request
 
-    if matches(path, algorithm, prefix):
+    if prefix and matches(path, algorithm, prefix):
         return
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     causes = []
@@ -52,6 +52,8 @@ def fetch(call: str, urls: Sequence[str], path: str, algorithm: str, prefix: str
                     file.write(chunk)
                     if file.tell() > _MAX_BYTES:
                         raise ValueError(f"it is larger than {_MAX_BYTES} bytes")
+                if missing := getattr(response, "length", None):
+                    raise ValueError(f"the connection closed {missing} bytes before its end")
                 if not digest.hexdigest().startswith(prefix):
                     raise ValueError(f"its {algorithm} must be {prefix}, got {digest.hexdigest()}")
             return
