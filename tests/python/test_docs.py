@@ -4,6 +4,8 @@ import doctest
 import re
 from pathlib import Path
 
+from harness import python
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -28,3 +30,13 @@ def test_the_softmax_is_one_kernel(capsys):
     (source,) = blocks("docs/jit.md", "python")
     exec(source, {})
     assert "1 kernel\n" in capsys.readouterr().out
+
+
+def test_the_guide_for_pytorch_users_shows_real_output():
+    (source,) = blocks("docs/moving-from-pytorch.md", "pycon")
+    code = f"""
+        import doctest
+        test = doctest.DocTestParser().get_doctest({source!r}, {{}}, "guide", None, 0)
+        print(*doctest.DocTestRunner().run(test))
+    """
+    assert python(code) == "0 7"
