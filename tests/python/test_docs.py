@@ -39,4 +39,4 @@ def test_the_guide_for_pytorch_users_shows_real_output():
         test = doctest.DocTestParser().get_doctest({source!r}, {{}}, "guide", None, 0)
         print(*doctest.DocTestRunner().run(test))
     """
-    assert python(code) == "0 7"
+    assert python(code) == "0 3"

@@ -105,7 +105,7 @@ ABSTRACT = {
 
 # Callables that run a function or module of the user's, and so pass its errors on.
 CALL_THEIR_ARGUMENT = {
-    *("functional_call", "data_parallel", "skip_init", "vjp", "register_parametrization"),
+    *("functional_call", "data_parallel", "skip_init", "register_parametrization", "jvp", "vjp"),
     *("Transformer", "TransformerEncoder", "TransformerDecoder"),
 }
 
@@ -188,6 +188,9 @@ CALLS = {
     "SequentialLR": [(Code("new_optimizer()"), Code(f"[{_STEP}(optimizer, 2)] * 2"), [2])],
     "OneCycleLR": [(Code("new_optimizer()"), 0.5, 10)],
     "skip_init": [(Code("sf.nn.Linear"), [2, 2])],
+    "AdaptiveLogSoftmaxWithLoss": [(4, 5, [2])],
+    "nn.AdaptiveLogSoftmaxWithLoss.forward": [(_floats(3, 4), T((3,), "int64", 4))],
+    "jvp": [(Code("lambda x: x"), (_floats(2),), (_floats(2),))],
     "functional_call": [(_LINEAR, Code("{'bias': t((2,))}"), _floats(3, 2))],
     "fuse_conv_bn_eval": [(Code("sf.nn.Conv1d(2, 2, 1).eval()"), _NORM)],
     "fuse_linear_bn_eval": [(_LINEAR, _NORM)],

@@ -34,7 +34,7 @@ class OptimizedModule(Module):
             setattr(self._orig_mod, name, value)
 
     def __len__(self) -> int:
-        return len(self._orig_mod)  # type: ignore[arg-type]
+        return len(self._orig_mod)
 
     def __bool__(self) -> bool:
         return bool(self._orig_mod)
