@@ -9,7 +9,9 @@ import surefoot as sf
 from layer_table import RECORD, TABLE, observe
 
 EXPECTED = json.loads(RECORD.read_text())
-TESTED_ELSEWHERE = re.compile(r"AdaptiveLogSoftmax|RNN|LSTM|GRU|Attention|Transformer|^Module|^Parameter")
+TESTED_ELSEWHERE = re.compile(
+    r"AdaptiveLogSoftmax|RNN|LSTM|GRU|Attention|Transformer|^Module|^Parameter"
+)
 
 
 @pytest.mark.parametrize(("layer", "arguments"), TABLE.items(), ids=TABLE)
