@@ -7,9 +7,9 @@ import re
 import threading
 
 import pytest
-from harness import engine
 
 import surefoot as sf
+from harness import engine
 from surefoot.profiler import (
     ProfilerAction,
     ProfilerActivity,

@@ -6,9 +6,9 @@ import weakref
 
 import numpy as np
 import pytest
-from harness import read
 
 import surefoot as sf
+from harness import read
 
 COPIES = 4100  # of a tensor, which together are too many for any short cut
 

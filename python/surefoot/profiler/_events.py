@@ -61,10 +61,9 @@ def parse(trace: Sequence[Any], with_shapes: bool, with_memory: bool) -> list[Fu
     events = []
     threads: dict[int, int] = {}
     open_ops: dict[int, list[tuple[int, FunctionEvent]]] = {}  # with their ends, by thread
-    # A trace is in the order of ending, so reversing it puts the outer of two equal spans first.
-    for kind, ops, start, duration, thread, size, _, _, shapes in sorted(
-        trace[::-1], key=lambda entry: (entry[2], -entry[3])
-    ):
+    # A trace is in the order of ending, so the later of two spans that begin together is the outer.
+    for place in sorted(range(len(trace)), key=lambda place: (trace[place][2], -place)):
+        kind, ops, start, duration, thread, size, _, _, shapes = trace[place]
         if kind == "op" and not ops:
             continue
         time = duration / 1000

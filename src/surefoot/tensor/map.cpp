@@ -57,6 +57,8 @@ ir::Layout layout_of(const Shape& shape, const Ints& strides, int64_t offset, co
   return layout;
 }
 
+/// `shape` is a copy, as a signal handler may reshape an operand during a long kernel.
+// NOLINTBEGIN(performance-unnecessary-value-param)
 [[gnu::noinline]] Tensor evaluate(const ir::FunctionPtr& function, MapOperands operands,
                                   Shape shape, Device device) {
   const Ints order = result_order(operands, shape);
@@ -82,6 +84,7 @@ ir::Layout layout_of(const Shape& shape, const Ints& strides, int64_t offset, co
   if (!order.empty()) result.strides = strides_in_order(result.shape, order);
   return Tensor(std::move(result));
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 Tensor apply(const ir::FunctionPtr& function, MapOperands operands, const Shape& shape,
              Device device);
