@@ -168,9 +168,9 @@ const Declarations declarations([] {
       "requires_grad_(input, requires_grad=True)", kMethod,
       [](const Tensor& input, bool wanted) { return input.set_requires_grad(wanted); },
       "Sets whether gradients are computed for this leaf, and returns it.");
-  declare("grad(input) -> Tensor | None", kProperty, grad_object,
+  declare("grad|_grad(input) -> Tensor | None", kProperty, grad_object,
           "The gradient that `backward` has accumulated, or None.");
-  declare("grad(input, grad)", kSetter, [](nb::handle self, const OptionalTensor& grad) {
+  declare("grad|_grad(input, grad)", kSetter, [](nb::handle self, const OptionalTensor& grad) {
     require<TypeError>(is_tensor(self.ptr()), "input must be a tensor");
     unwrap(self.ptr()).set_grad(grad.value_or(Tensor()));
     grad_object(self);
@@ -253,6 +253,14 @@ void bind_autograd_types(nb::module_& module) {
           "__eq__", [](const NodeHandle& a, const NodeHandle& b) { return a.node == b.node; },
           nb::is_operator())
       .def("__hash__", [](const NodeHandle& self) { return self.node->sequence; })
+      .def_prop_ro(
+          "variable",
+          [](const NodeHandle& self) {
+            if (!self.node->is_accumulator())
+              throw nb::attribute_error("variable: only an AccumulateGrad node has a variable");
+            return wrap(Tensor(self.node->leaf.lock()));
+          },
+          "The leaf of an `AccumulateGrad` node, or None if it has been freed.")
       .def_prop_ro(
           "next_functions",
           [](const NodeHandle& self) {

@@ -139,6 +139,14 @@ def test_a_finalizer_runs_once():
     assert seen == ["subclass", "first", "second"]
 
 
+def test_an_accumulator_gives_its_leaf():
+    x = sf.ones(1, requires_grad=True)
+    node = (x * 2).grad_fn
+    x._grad = sf.ones(1)
+    assert node.next_functions[0][0].variable._grad is x.grad
+    assert not hasattr(node, "variable")
+
+
 def test_size_items():
     size = sf.ones(2, 3, 4).shape
     assert (size[-1], size.__getitem__(0), size[1:], type(size[::2])) == (4, 2, (3, 4), sf.Size)

@@ -37,7 +37,7 @@ ValuePtr duplicate(Source source, DType dtype, int64_t numel) {
 
 /// Like `duplicate`, but shares the Value if that is all of it.
 ValuePtr snapshot(const View& view) {
-  const ValuePtr& value = view.storage->value();
+  const ValuePtr& value = contents(*view.storage);
   const int64_t numel = view.shape.numel();
   const bool whole = numel * itemsize(view.dtype) == value->bytes && view.is_contiguous();
   return whole && !value->exposed ? value : duplicate(source_of(view), view.dtype, numel);
