@@ -39,6 +39,7 @@ def test_ops_are_counted_with_their_bytes():
         "matmul backward": 1,
     }
     assert sums[0].bytes == sums.kernels[0].bytes == 2 * 3 * 128
+    assert counts(sums.kernels)["matmul backward"] == 1
     outermost = sum(event.cpu_time_total for event in p.events() if event.cpu_parent is None)
     assert sums.self_cpu_time_total == pytest.approx(outermost)
 

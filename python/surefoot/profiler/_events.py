@@ -86,6 +86,8 @@ def parse(trace: Sequence[Any], with_shapes: bool, with_memory: bool) -> list[Fu
             event.bytes = size
             if parent is not None:
                 parent.bytes += size
+                if kind == "primitive" and name in ("backward", "grad"):  # it is never deferred
+                    event.key = parent.key
                 event.input_shapes = parent.input_shapes
         events.append(event)
     return events
