@@ -93,7 +93,8 @@ def test_chrome_trace(tmp_path, name, opener):
     with opener(tmp_path / name) as file:
         label, op, kernel = json.load(file)["traceEvents"]
     assert [e["name"] for e in (label, op, kernel)] == ['a "label"', "ones", "ones"]
-    assert label["ts"] <= op["ts"] <= kernel["ts"] and label["dur"] >= op["dur"] >= kernel["dur"]
+    assert label["ts"] <= op["ts"] <= kernel["ts"]
+    assert label["dur"] >= op["dur"] >= kernel["dur"]
     assert (kernel["ph"], kernel["cat"], kernel["args"]) == ("X", "cpu_kernel", {"bytes": 12})
 
 
