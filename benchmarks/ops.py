@@ -16,10 +16,10 @@ Call = tuple[Callable[..., Any], list[Any]]
 class Data:
     """Seeded operands. If `transposed`, the first is stored with two dimensions swapped."""
 
-    def __init__(self, fw: Any, large: bool, transposed: bool) -> None:
+    def __init__(self, fw: Any, large: bool, transposed: bool, seed: int = 0) -> None:
         self.fw, self.large, self.transposed = fw, large, transposed
         self.rows, self.columns = (1000, 1024) if large else (16, 32)
-        self._seed = 0
+        self._seed = seed
 
     def pick(self, small: Any, large: Any) -> Any:
         return large if self.large else small
@@ -183,13 +183,17 @@ def _equal(data: Data) -> Call:
     return lambda a, b: data.fw.tensor(a.equal(b)), [x, (x * 2).contiguous() / 2]
 
 
+def _along(name: str, dim: int) -> Callable[..., Any]:
+    return lambda _, x: getattr(x, name)(dim=dim)
+
+
 def _reductions() -> None:
     for name in ["sum", "mean", "max", "norm", "var", "std", "argmax"]:
         flags = FORWARD if name == "argmax" else {}
         method(name, **flags)
         for title, dim, on in [("rows", 1, X), ("columns", 0, X), ("short rows", 1, _short)]:
             if name not in ("mean", "std"):
-                op(f"{name}({title})", lambda _, x, n=name, d=dim: getattr(x, n)(dim=d), on, **flags)
+                op(f"{name}({title})", _along(name, dim), on, **flags)
     op("mean(channels)", lambda _, x: x.mean((0, 2, 3)), IMAGE)
     for name in ["any", "all", "sum"]:
         method(name, on=MASK, title=f"{name}[bool]", **FORWARD)
@@ -207,13 +211,23 @@ def _reductions() -> None:
     op("topk(short rows)", lambda _, x: x.topk(2).values, _short, **FORWARD)
     op("topk(flat)", lambda _, x: x.topk(50).values, _flat, transposed=False, **FORWARD)
     op("unique", lambda _, x: x[::4].unique(), _places, transposed=False, **FORWARD)
-    op("unique(dim)", lambda _, x: x.unique(dim=0), lambda d: d.integers(9, d.rows * 8, 4), **FORWARD)
+    op(
+        "unique(dim)",
+        lambda _, x: x.unique(dim=0),
+        lambda d: d.integers(9, d.rows * 8, 4),
+        **FORWARD,
+    )
 
 
 def _movement() -> None:
     method("clone")
-    op("contiguous", lambda _, x: x.T.contiguous(), transposed=False)
-    op("permute(channels)", lambda _, x: x.permute(0, 2, 3, 1).contiguous(), IMAGE, transposed=False)
+    op("transpose", lambda _, x: x.T.contiguous(), transposed=False)
+    op(
+        "permute(channels)",
+        lambda _, x: x.permute(0, 2, 3, 1).contiguous(),
+        IMAGE,
+        transposed=False,
+    )
     op("permute(heads)", lambda _, x: x.transpose(1, 2).contiguous(), IMAGE)
     op("permute(rgb)", lambda _, x: x.permute(2, 0, 1).contiguous(), _rgb, transposed=False)
     for dim in [0, 1]:
@@ -313,7 +327,13 @@ def _layers() -> None:
     functional("group_norm", IMAGE, num_groups=4)
     functional("instance_norm", IMAGE)
     functional("normalize")
-    op("layer_norm", lambda fw, x, w, b: fw.nn.functional.layer_norm(x, w.shape, w, b), X, _row, _row)
+    op(
+        "layer_norm",
+        lambda fw, x, w, b: fw.nn.functional.layer_norm(x, w.shape, w, b),
+        X,
+        _row,
+        _row,
+    )
     functional("cross_entropy", X, _labels)
     functional("nll_loss", X, _labels)
     functional("mse_loss", X, X)

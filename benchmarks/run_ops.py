@@ -46,7 +46,7 @@ def prepare(fw: Any, case: str) -> Callable[[], list[Any]]:
         return forward
     leaves = [x.requires_grad_() for x in operands if x.is_floating_point()]
     first = forward()[0]
-    seed = Data(fw, False, False).normal(first.numel()).to(first.dtype).reshape(first.shape)
+    seed = Data(fw, False, False, seed=5).normal(first.numel()).to(first.dtype).reshape(first.shape)
     return lambda: list(fw.autograd.grad(forward()[0], leaves, seed))
 
 
@@ -61,11 +61,12 @@ def serve(framework: str, threads: int) -> None:
 
     def measure(case: str, seconds: float) -> tuple[list[float], float]:
         step = prepare(fw, case)
+        finish()
         flat = [result.detach().flatten() for result in step()]
         sample = [v for x in flat for v in x[:: x.numel() // 512 | 1].double().tolist()]
         repeats = 20 if "/small/" in case else 1
         end, times = clock() + seconds, list[float]()
-        while len(times) < 2 or clock() < end:
+        while len(times) < 3 or clock() < end:
             start = clock()
             for _ in range(repeats):
                 results = step()

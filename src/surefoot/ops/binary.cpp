@@ -212,6 +212,14 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min,
   // A bound beyond an integer dtype is harmless unless it would replace the elements.
   if (min && !is_inexact(dtype) && min->scalar().real() > 0) require_fits("min", *min, dtype);
   if (max && !is_inexact(dtype) && max->scalar().real() < 0) require_fits("max", *max, dtype);
+  if (!needs_history({input, (min ? *min : *max).tensor(), (max ? *max : *min).tensor()})) {
+    // The same values in fewer instructions, but a tie would get half the gradient.
+    if (!max) return map(dtype, [](Expr x, Expr low) { return maximum(low, x); }, input, *min);
+    if (!min) return map(dtype, [](Expr x, Expr high) { return minimum(high, x); }, input, *max);
+    return map(
+        dtype, [](Expr x, Expr low, Expr high) { return minimum(high, maximum(low, x)); }, input,
+        *min, *max);
+  }
   if (!max) return map(dtype, [](Expr x, Expr low) { return at_least(x, low); }, input, *min);
   if (!min) return map(dtype, [](Expr x, Expr high) { return at_most(x, high); }, input, *max);
   return map(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "surefoot/ops/content_checks.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
 
@@ -105,6 +106,8 @@ std::optional<Offender> find_offender(const Tensor& values, const Tensor& bad) {
 void require_in_range(const char* argument, const Tensor& indices, int64_t low, int64_t high,
                       std::optional<int64_t> exempt) {
   require_integer(argument, indices);
+  if (const auto range = quick_range(indices); range && range->min >= low && range->max < high)
+    return;
   const Tensor outside = map(
       DType::Int64,
       [](Expr i, Expr first, Expr end, Expr has_exempt, Expr allowed) {
@@ -118,6 +121,8 @@ void require_in_range(const char* argument, const Tensor& indices, int64_t low, 
 }
 
 Tensor wrap_indices(const char* argument, const Tensor& indices, int64_t size) {
+  if (const auto range = quick_range(indices); range && range->min >= 0 && range->max < size)
+    return copy(indices);
   require_in_range(argument, indices, -size, size);
   return map(DType::Int64, [](Expr i, Expr n) { return select(i < 0, i + n, i); }, indices, size);
 }

@@ -133,7 +133,9 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
   // Each half is measured from its own end, so that both ends are exact.
   const auto formula = [](Expr first, Expr last, Expr gaps, Expr i) {
     const Expr stride = (last - first) / maximum(gaps, 1);
-    return select((i == 0) | (2 * i < gaps), first + (stride * i), last - (stride * (gaps - i)));
+    const Expr at = cast(i, DType::Float64);
+    const Expr end = cast(gaps, DType::Float64);
+    return select(at < maximum(end, 1) / 2, first + (stride * at), last - (stride * (end - at)));
   };
   return options.finish(map({dtype, Shape{steps}, device_of(options)}, formula,
                             wide(start, "start"), wide(end, "end"), exact(steps - 1),
@@ -159,11 +161,13 @@ Tensor eye(int64_t n, std::optional<int64_t> m, const TensorOptions& options) {
   const Shape shape{n, m.value_or(n)};
   const Device device = device_of(options);
   const DType dtype = options.dtype.value_or(default_dtype());
-  if (shape.numel() == 0) return options.finish(filled(shape, 0, dtype, device));
-  const Tensor diagonal =
-      map([](Expr row, Expr column) { return row == column; }, positions_along(n, 0, 2, device),
-          positions_along(shape[1], 1, 2, device));
-  return options.finish(cast(diagonal, dtype));
+  const Tensor result = filled(shape, 0, dtype, device);
+  const Shape length{std::min(n, shape[1])};
+  if (length[0] > 0) {
+    engine::write(View(result.view().storage, dtype, length, {shape[1] + 1}, 0),
+                  filled(length, 1, dtype, device).view(), engine::Visibility::Private);
+  }
+  return options.finish(result);
 }
 
 Tensor positions_along(int64_t size, int dim, int rank, Device device) {

@@ -6,6 +6,7 @@
 #include "surefoot/ops/indexing.h"
 #include "surefoot/ops/reduction.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
@@ -27,9 +28,9 @@ Mapping along(int rank, int dim, const Shape& domain, const Tensor& index) {
 
 /// Checks an index that has one entry for each element moved, as those of `gather` and `scatter`
 /// do.
-Mapping elementwise_mapping(const Tensor& input, int64_t dim, const Tensor& index) {
+int checked_elementwise(const Tensor& input, int64_t dim, const Tensor& index) {
   const int at = wrap_dim(dim, input.rank());
-  if (index.numel() == 0) return {{index.shape(), std::vector<Index>(input.rank(), 0)}};
+  if (index.numel() == 0) return at;
   require<ValueError>(std::max(index.rank(), 1) == std::max(input.rank(), 1),
                       "index must have the ", input.rank(), " dimensions of input, got shape ",
                       index.shape());
@@ -39,6 +40,12 @@ Mapping elementwise_mapping(const Tensor& input, int64_t dim, const Tensor& inde
                         ", except in dimension ", at, ", got shape ", index.shape());
   }
   require_in_range("index", index, 0, size_or_one(input, at));
+  return at;
+}
+
+Mapping elementwise_mapping(const Tensor& input, int64_t dim, const Tensor& index) {
+  const int at = checked_elementwise(input, dim, index);
+  if (index.numel() == 0) return {{index.shape(), std::vector<Index>(input.rank(), 0)}};
   return along(input.rank(), at, index.shape(), index);
 }
 
@@ -118,7 +125,7 @@ void scatter_reducing(const Tensor& input, const Tensor& src, Reducer reducer, b
 }
 
 /// Checks an index that has one entry for each slice moved, as that of `index_select` does.
-Mapping slicewise_mapping(const Tensor& input, int64_t dim, const Tensor& index) {
+int checked_slicewise(const Tensor& input, int64_t dim, const Tensor& index) {
   const int at = wrap_dim(dim, input.rank());
   require<IndexError>(index.rank() <= 1, "index must have at most 1 dimension, got shape ",
                       index.shape());
@@ -126,10 +133,15 @@ Mapping slicewise_mapping(const Tensor& input, int64_t dim, const Tensor& index)
   if (input.rank() == 0) {
     require<ValueError>(index.numel() == 1, "index must have one element for a 0-d input, got ",
                         index.numel());
-    return {};
   }
-  const Shape column = Shape(Ints(input.rank(), 1)).with(at, index.numel());
-  return along(input.rank(), at, input.shape().with(at, index.numel()), reshaped(index, column));
+  return at;
+}
+
+Tensor as_vector(const Tensor& index) { return index.rank() == 0 ? reshaped(index, {1}) : index; }
+
+Mapping slicewise_mapping(const Tensor& input, int64_t dim, const Tensor& index) {
+  const int at = checked_slicewise(input, dim, index);
+  return input.rank() == 0 ? Mapping() : slices_mapping(input.shape(), at, as_vector(index));
 }
 
 Mapping nd_mapping(const char* argument, const Tensor& indices, const Shape& target) {
@@ -177,11 +189,12 @@ void renormalize_rows(const Tensor& weight, const Mapping& rows, double max_norm
 
 Tensor gather(const Tensor& input, int64_t dim, const Tensor& index) {
   const Op op{"gather"};
-  return reindex(input, elementwise_mapping(input, dim, index));
+  if (index.numel() == 0) return reindex(input, elementwise_mapping(input, dim, index));
+  return take_elements(input, checked_elementwise(input, dim, index), index);
 }
 
 Tensor take_along(const Tensor& input, int dim, const Tensor& index) {
-  return reindex(input, along(input.rank(), dim, index.shape(), index));
+  return take_elements(input, dim, index);
 }
 
 Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<int64_t> dim) {
@@ -220,7 +233,8 @@ Tensor batch_gather(const Tensor& input, const Tensor& indices) {
 
 Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
   const Op op{"index_select"};
-  return reindex(input, slicewise_mapping(input, dim, index));
+  const int at = checked_slicewise(input, dim, index);
+  return input.rank() == 0 ? copy(input) : take_slices(input, at, as_vector(index));
 }
 
 Tensor masked_select(const Tensor& input, const Tensor& mask) {
@@ -331,23 +345,23 @@ Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<int64_
                       "padding_idx must be in [", -rows, ", ", rows, "), got ",
                       padding_idx.value_or(0));
   require_in_range("input", input, 0, rows);
-  const ir::IndexMap lookup{concat(input.shape(), {weight.size(1)}),
-                            {Index::extra(0), coordinate(input.rank())}};
-  const Tensor column = unsqueeze(input, -1);
-  if (max_norm) renormalize_rows(weight, {lookup, {column}}, *max_norm, norm_type);
+  if (max_norm)
+    renormalize_rows(weight, slices_mapping(weight.shape(), 0, input), *max_norm, norm_type);
+  if (!needs_history({weight}) || (!padding_idx && !scale_grad_by_freq))
+    return take_slices(weight, 0, input);
 
   const int64_t skipped = padding_idx ? (*padding_idx + rows) % rows : -1;
-  return record(reindex(weight.detach(), {lookup, {column}}), {weight}, {column},
+  return record(take_slices(weight.detach(), 0, input), {weight}, {input},
                 [=, shape = weight.shape()](const Backward& context) {
                   const Tensor used = map(
                       DType::Int64, [](Expr i, Expr skip) { return select(i == skip, -1, i); },
                       context.saved(0), skipped);
-                  const Tensor grad =
-                      reindex_reduce(context.grad(), Combine::Add, shape, {lookup, {used}});
+                  const Tensor grad = reindex_reduce(context.grad(), Combine::Add, shape,
+                                                     slices_mapping(shape, 0, used));
                   if (!scale_grad_by_freq) return Gradients{grad};
-                  const Tensor ones = filled(used.shape(), 1, DType::Int64, grad.device());
-                  const Tensor counts = reindex_reduce(ones, Combine::Add, {shape[0], 1},
-                                                       {{used.shape(), lookup.indices}, {used}});
+                  const Shape column{shape[0], 1};
+                  const Tensor counts = arrivals(filled({}, 1, DType::Int64, grad.device()), column,
+                                                 slices_mapping(column, 0, used));
                   return Gradients{grad / maximum(counts, 1)};
                 });
 }
@@ -361,6 +375,12 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   }
   require<ValueError>(num_classes >= 1, "num_classes must be at least 1, or -1, got ", num_classes);
   require_in_range("tensor", tensor, 0, num_classes);
+  if (num_classes >= 32 && tensor.numel() >= 128) {
+    const Shape shape = concat(tensor.shape(), {num_classes});
+    const Tensor column = unsqueeze(tensor, -1);
+    return reindex_reduce(filled({}, 1, DType::Int64, tensor.device()), Combine::Assign, shape,
+                          along(shape.rank(), tensor.rank(), column.shape(), column));
+  }
   return cast(eq(unsqueeze(tensor, -1), positions_along(num_classes, 0, 1, tensor.device())),
               DType::Int64);
 }

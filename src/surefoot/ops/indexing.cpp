@@ -3,6 +3,7 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
@@ -50,6 +51,13 @@ class Lookup {
   }
 
   bool is_view() const { return indices_.empty() && reversed_.empty(); }
+
+  /// What the subscripts select from `view()`.
+  Tensor read(const Tensor& viewed) const {
+    if (indices_.size() == 1 && reversed_.empty())
+      return take_slices(viewed, indices_[0].dim, indices_[0].index);
+    return reindex(viewed, mapping(viewed.shape()));
+  }
 
   /// From the result to the elements of `view()`. The broadcast shape of the index tensors takes
   /// their place if they are adjacent, and else comes first.
@@ -184,6 +192,15 @@ class Lookup {
   int view_dim_ = 0;
 };
 
+/// The only subscript, if it is a bool mask that fits the leading dimensions of `input`.
+const Tensor* lone_mask(const Tensor& input, const Subscripts& subscripts) {
+  const Tensor* mask = subscripts.size() == 1 ? std::get_if<Tensor>(subscripts.data()) : nullptr;
+  const bool fits = mask != nullptr && mask->dtype() == DType::Bool &&
+                    mask->rank() <= input.rank() &&
+                    mask->shape() == input.shape().slice(0, mask->rank());
+  return fits ? mask : nullptr;
+}
+
 /// Extra leading dimensions of size 1 are dropped, as in NumPy.
 Tensor fitted_value(const Tensor& value, const Shape& shape) {
   int extra = 0;
@@ -199,19 +216,28 @@ Tensor fitted_value(const Tensor& value, const Shape& shape) {
 
 Tensor get_item(const Tensor& input, const Subscripts& subscripts) {
   const Op op{"index"};
+  if (const Tensor* mask = lone_mask(input, subscripts);
+      mask != nullptr && mask->rank() > 1 && input.is_contiguous()) {
+    // One column of places is cheaper to find and to follow than several.
+    const Shape flat{mask->numel()};
+    const Shape rows = concat(flat, input.shape().slice(mask->rank(), input.rank()));
+    return get_item(reshaped(input, rows), {reshaped(*mask, flat)});
+  }
   const Lookup lookup(input, subscripts);
   Tensor view = lookup.view();
-  return lookup.is_view() ? view : reindex(view, lookup.mapping(view.shape()));
+  return lookup.is_view() ? view : lookup.read(view);
 }
 
 void set_item(const Tensor& input, const Subscripts& subscripts, const Operand& value,
               bool accumulate) {
   const Op op{"index"};
-  const Tensor* mask = subscripts.size() == 1 ? std::get_if<Tensor>(subscripts.data()) : nullptr;
-  if (mask != nullptr && mask->dtype() == DType::Bool && mask->shape() == input.shape() &&
-      !value.is_tensor() && !accumulate) {
+  const Tensor* mask = lone_mask(input, subscripts);
+  const bool is_single =
+      !value.is_tensor() ||
+      (value.tensor().rank() == 0 && value.dtype() == input.dtype() &&
+       value.tensor().device() == input.device() && !needs_history({value.tensor()}));
+  if (mask != nullptr && mask->rank() == input.rank() && is_single && !accumulate)
     return update(input, [&] { return masked_fill(input, *mask, value); });
-  }
   const Lookup lookup(input, subscripts);
   const Tensor view = lookup.view();
   if (lookup.is_view() && !accumulate) {

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <numbers>
 
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/searching.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
 
@@ -208,7 +210,7 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
   require<ValueError>(replacement || num_samples <= input.size(-1), "num_samples must be at most ",
                       input.size(-1), " without replacement, got ", num_samples);
   const Tensor weights = cast(input.detach(), DType::Float64);
-  require_drawable(weights, replacement ? 1 : num_samples);
+  require_drawable(input.detach(), replacement ? 1 : num_samples);
   if (!replacement && num_samples > 1) {
     // A race, in which each category arrives at a rate of its weight. None of weight 0 arrives.
     const auto earliness = [](Expr key, Expr i, Expr w) {
@@ -216,8 +218,10 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
     };
     return topk(map_random(same_as(weights), generator, earliness, weights), num_samples).indices;
   }
-  // Scaled by the largest, the weights cannot overflow as they add up.
-  const Tensor bounds = cumsum(weights / amax(weights, Ints{-1}, true), -1);
+  // Scaled by the largest, even float64 weights cannot overflow as they add up.
+  const bool may_overflow = input.dtype() == DType::Float64;
+  const Tensor bounds =
+      cumsum(may_overflow ? weights / amax(weights, Ints{-1}, true) : weights, -1);
   const Tensor darts = map_random(
       {DType::Float64, input.shape().with(input.rank() - 1, num_samples), input.device()},
       generator,
@@ -312,10 +316,22 @@ Tensor randperm(int64_t n, Generator* generator, const TensorOptions& options) {
   require<ValueError>(n >= 0, "n must be at least 0, got ", n);
   require<TypeError>(dtype != DType::Bool, "dtype must be a numeric one, got bool");
   Scalar(std::max<int64_t>(n - 1, 0)).require_fits(dtype, "n - 1");
-  const Tensor keys =
-      map_random({DType::Int64, Shape{n}, options.device.value_or(Device{})}, generator,
-                 [](Expr key, Expr i) { return random(key, i, DType::Int64); });
-  return options.finish(cast(argsort(keys), dtype));
+  const Shape shape{n};
+  const Device device = resolve(options.device.value_or(Device{}));
+  if (!can_select(device) || n == 0) {
+    const Tensor keys = map_random({DType::Int64, shape, device}, generator,
+                                   [](Expr key, Expr i) { return random(key, i, DType::Int64); });
+    return options.finish(cast(argsort(keys), dtype));
+  }
+  const auto [key, first] = (generator != nullptr ? *generator : default_generator()).draw(n);
+  const auto run = [n, stream = engine::Stream{key, first}](const engine::Call& call) {
+    const engine::Stream now = engine::replayed(stream);
+    run_shuffle(now.key, now.first, n, static_cast<int64_t*>(call.results[0]));
+  };
+  const Tensor on_device = filled({}, 0, DType::Int64, device);
+  const auto results = engine::replayable_call({&on_device.view()}, {{DType::Int64, n}},
+                                               32.0 * static_cast<double>(n), run);
+  return options.finish(cast(Tensor(View(results[0], DType::Int64, shape)), dtype));
 }
 
 Tensor dropout(const Tensor& input, double p, bool training) {

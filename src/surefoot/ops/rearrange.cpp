@@ -1,6 +1,7 @@
 #include "surefoot/ops/rearrange.h"
 
 #include "surefoot/core/checked.h"
+#include "surefoot/engine/engine.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/shape.h"
@@ -12,17 +13,22 @@
 namespace surefoot {
 namespace {
 
-/// Keeps the elements whose column, less their row, is in `[lowest, highest]`.
-Tensor band(const Tensor& input, int64_t lowest, int64_t highest) {
+/// Keeps the elements up to a diagonal, or with `upper` those from it on.
+Tensor triangle(const Tensor& input, int64_t diagonal, bool upper) {
   require_rank("input", input, 2, Shape::kMaxRank);
   if (input.numel() == 0) return copy(input);
-  const auto formula = [](Expr x, Expr row, Expr column, Expr low, Expr high) {
-    return select((column - row >= low) & (column - row <= high), x, 0);
+  const int64_t rows = input.size(-2);
+  const int64_t columns = input.size(-1);
+  // Float32 is exact up to 2^24, and far quicker to compare than int64.
+  const DType dtype = rows + columns < (1 << 24) ? DType::Float32 : DType::Int64;
+  const auto count = [&](const Shape& shape, int64_t first) {
+    return map({dtype, shape, input.device()}, [](Expr i) { return i; }, counting_from(first));
   };
-  return map(input.dtype(), formula, row_major(input),
-             exact(positions_along(input.size(-2), 0, 2, input.device())),
-             exact(positions_along(input.size(-1), 1, 2, input.device())), exact(lowest),
-             exact(highest));
+  const Tensor edge = count({rows, 1}, std::clamp(diagonal, -rows, columns));
+  const Tensor column = count({columns}, 0);
+  return map(
+      input.dtype(), [](Expr x, Expr a, Expr b) { return select(a <= b, x, 0); }, row_major(input),
+      exact(upper ? edge : column), exact(upper ? column : edge));
 }
 
 int64_t modulo(int64_t value, int64_t size) { return ((value % size) + size) % size; }
@@ -46,36 +52,32 @@ int64_t total_of(const Tensor& repeats, std::optional<int64_t> output_size) {
   return total;
 }
 
-enum class PadMode : uint8_t { Constant, Reflect, Replicate, Circular };
-
-/// Where position `i` of a dimension that is padded by `before` and `after` reads from.
-Index padded_index(PadMode mode, Index i, int64_t size, int64_t before, int64_t after,
-                   const Ints& pad) {
-  i = i - before;
-  const int64_t widest = std::max(before, after);
-  if (mode == PadMode::Constant || widest <= 0) return i;
-  // A circle is made of what is left after cropping.
-  const int64_t length =
-      mode == PadMode::Circular ? size + std::min({before, after, int64_t{0}}) : size;
-  require<ValueError>(
-      length > 0, "input must not be empty in a dimension that is padded from its own elements");
-  const int64_t most = mode == PadMode::Reflect ? length - 1 : length;
-  require<ValueError>(mode == PadMode::Replicate || widest <= most, "pad must be at most ", most,
-                      " for a dimension of size ", length, " in this mode, got ", pad);
-  if (mode == PadMode::Replicate) return minimum(maximum(i, 0), size - 1);
-  if (mode == PadMode::Circular) return select(i < 0, i + length, select(i < size, i, i - length));
-  return minimum(maximum(i, 0 - i), (2 * (size - 1)) - i);
-}
-
 }  // namespace
 
 Tensor flip(const Tensor& input, const Ints& dims) {
   const Op op{"flip"};
-  std::vector<Index> indices = coordinates(input.rank());
-  for (const int64_t dim : wrap_dims(dims, input.rank(), "dims")) {
-    if (input.rank() > 0) indices[dim] = (input.size(dim) - 1) - indices[dim];
+  const Ints flipped = wrap_dims(dims, input.rank(), "dims");
+  if (input.numel() <= 1) return copy(input);
+  // The result lies in memory as the input does, so that both are walked in order.
+  const Ints order = input.is_contiguous() ? Ints() : input.view().memory_order();
+  Ints strides = input.view().strides;
+  int64_t offset = input.view().offset;
+  for (const int64_t dim : flipped) {
+    offset += (input.size(dim) - 1) * strides[dim];
+    strides[dim] = -strides[dim];
   }
-  return reindex(input, {{input.shape(), indices}});
+  ir::Layout layout(offset);
+  for (int i = 0; i < input.rank(); ++i) {
+    const int64_t dim = order.empty() ? i : order[i];
+    layout.append(input.size(dim), strides[dim]);
+  }
+  View result(engine::map(ir::Function::cast(input.dtype(), input.dtype()), input.numel(),
+                          input.device(), {{&input.view().storage, std::move(layout), {}}}),
+              input.dtype(), input.shape());
+  if (!order.empty()) result.strides = strides_in_order(result.shape, order);
+  return record(Tensor(std::move(result)), {input}, {}, [flipped](const Backward& context) {
+    return Gradients{flip(context.grad(), flipped)};
+  });
 }
 
 Tensor roll(const Tensor& input, const Ints& shifts, const Ints& dims) {
@@ -188,39 +190,12 @@ Tensor repeat_positions(const Tensor& repeats, std::optional<int64_t> output_siz
 
 Tensor tril(const Tensor& input, int64_t diagonal) {
   const Op op{"tril"};
-  return band(input, INT64_MIN, diagonal);
+  return triangle(input, diagonal, false);
 }
 
 Tensor triu(const Tensor& input, int64_t diagonal) {
   const Op op{"triu"};
-  return band(input, diagonal, INT64_MAX);
-}
-
-Tensor pad(const Tensor& input, const Ints& pad, std::string_view mode,
-           const std::optional<Scalar>& value) {
-  const Op op{"pad"};
-  const auto kind =
-      static_cast<PadMode>(choose("mode", mode, {"constant", "reflect", "replicate", "circular"}));
-  require<ValueError>(pad.size() % 2 == 0 && pad.size() <= 2 * input.rank(),
-                      "pad must hold a pair for each of up to ", input.rank(), " dimensions, got ",
-                      pad);
-  const Scalar fill = value.value_or(0);
-  require<ValueError>(kind == PadMode::Constant || !fill.is_nonzero(),
-                      "value must be left out in mode '", mode, "', got ", fill);
-  fill.require_fits(input.dtype(), "value");
-
-  Ints sizes = input.shape().sizes();
-  std::vector<Index> indices = coordinates(input.rank());
-  for (int pair = 0; pair < pad.size(); pair += 2) {
-    const int dim = input.rank() - 1 - (pair / 2);
-    const int64_t before = pad[pair];
-    const int64_t after = pad[pair + 1];
-    sizes[dim] = checked_add(checked_add(sizes[dim], before), after);
-    require<ValueError>(sizes[dim] >= 0, "pad must not crop more than the ", input.size(dim),
-                        " elements of dimension ", dim, ", got ", pad);
-    indices[dim] = padded_index(kind, indices[dim], input.size(dim), before, after, pad);
-  }
-  return reindex(input, {{sizes, indices}}, fill);
+  return triangle(input, diagonal, true);
 }
 
 }  // namespace surefoot

@@ -3,12 +3,14 @@
 #include <bit>
 
 #include "surefoot/core/checked.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/runs.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
 
@@ -33,9 +35,31 @@ Tensor probe(const Tensor& sequence, const Tensor& places, int64_t offset) {
   return reindex(sequence, {{places.shape(), indices}, {places}});
 }
 
+Tensor count_by_kernel(const Tensor& sequence, const Tensor& values, bool right) {
+  const DType dtype = math_dtype(values.dtype());
+  const Tensor sorted = row_major(cast(cast(sequence, values.dtype()), dtype));
+  const Tensor wanted = row_major(cast(values, dtype));
+  const int64_t rows = sorted.numel() / sorted.size(-1);
+  const auto run = [=, length = sorted.size(-1),
+                    count = wanted.numel() / rows](const engine::Call& call) {
+    run_search({{dtype, rows, length, 1, call.operands[0]},
+                count,
+                call.operands[1],
+                right,
+                static_cast<int64_t*>(call.results[0])});
+  };
+  const auto results =
+      engine::replayable_call({&sorted.view(), &wanted.view()}, {{DType::Int64, wanted.numel()}},
+                              64.0 * static_cast<double>(wanted.numel()), run);
+  return Tensor(View(results[0], DType::Int64, values.shape()));
+}
+
 /// Bisects for all values at once, finding one bit of each answer at a time.
 Tensor count_before(const Tensor& sequence, const Tensor& values, bool right) {
   require_same_device(sequence, values);
+  if (can_select(values.device()) && sequence.is_contiguous() && sequence.numel() > 0 &&
+      values.numel() > 0)
+    return count_by_kernel(sequence, values, right);
   const auto advance = [](Expr place, Expr met, Expr value, Expr step, Expr size, Expr past_equal) {
     const Expr before = select(past_equal, (met <= value) | is_nan(value),
                                (met < value) | (is_nan(value) & ~is_nan(met)));

@@ -8,6 +8,7 @@
 #include "surefoot/ops/rearrange.h"
 #include "surefoot/ops/recurrence.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
@@ -35,6 +36,36 @@ Tensor along_lanes(const Tensor& input, int dim, DType dtype, LaneWork run,
             {values.dtype(), outer, length, shape.numel() / outer / length, call.operands[0]});
       });
   return Tensor(View(results[0], dtype, shape));
+}
+
+/// The first `count` places of the order along `dim`, of an input that is not empty.
+Tensor leading_places(const Tensor& input, int dim, int64_t count, bool descending) {
+  const Tensor values = row_major(cast(input.detach(), math_dtype(input.dtype())));
+  const Shape shape = input.shape().with(dim, count);
+  const int64_t outer = shape.slice(0, dim).numel();
+  const Lanes lanes{values.dtype(), outer, input.size(dim), shape.numel() / outer / count, nullptr};
+  const auto run = [lanes, descending, count](const engine::Call& call) {
+    SortProblem problem{lanes, descending, static_cast<int64_t*>(call.results[0])};
+    problem.lanes.input = call.operands[0];
+    run_partial_sort(problem, count);
+  };
+  const auto results = engine::replayable_call({&values.view()}, {{DType::Int64, shape.numel()}},
+                                               8.0 * static_cast<double>(input.numel()), run);
+  return Tensor(View(results[0], DType::Int64, shape));
+}
+
+/// `nonzero` of a bool tensor that has dimensions and elements.
+Tensor true_places(const Tensor& hits) {
+  const double work = 8.0 * static_cast<double>(hits.numel());
+  std::optional<TrueElements> found;
+  engine::call({&hits.view()}, {}, work,
+               [&](const engine::Call& call) { found.emplace(call.operands[0], hits.shape()); });
+  const Shape shape{found->count(), hits.rank()};
+  const auto results = engine::call(
+      {&hits.view()}, {{DType::Int64, shape.numel()}}, work, [&](const engine::Call& call) {
+        found->list(call.operands[0], static_cast<int64_t*>(call.results[0]));
+      });
+  return Tensor(View(results[0], DType::Int64, shape));
 }
 
 Tensor running_sum(const Tensor& input, int dim) {
@@ -105,8 +136,11 @@ ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim, bool largest)
   const int along = wrap_dim(dim, input.rank());
   const int64_t size = input.rank() == 0 ? 1 : input.size(along);
   require<ValueError>(k >= 0 && k <= size, "k must be in [0, ", size, "], got ", k);
-  Tensor order = argsort(input, along, largest);
-  if (input.rank() > 0) order = copy(narrow(order, along, 0, k));
+  require_real("input", input.dtype());
+  const bool is_tuned = can_select(input.device()) && input.numel() > 1 && k > 0;
+  Tensor order =
+      is_tuned ? leading_places(input, along, k, largest) : argsort(input, along, largest);
+  if (!is_tuned && input.rank() > 0) order = copy(narrow(order, along, 0, k));
   return {take_along(input, along, order), order};
 }
 
@@ -132,6 +166,9 @@ Tensor shifted(const Tensor& input, int dim, int64_t distance) {
 
 Tensor nonzero(const Tensor& input) {
   const Op op{"nonzero"};
+  if (has_selection(input.device()) && engine::Recorder::current == nullptr && input.rank() > 0 &&
+      input.numel() > 0)
+    return true_places(row_major(cast(input, DType::Bool)));
   const Tensor hits = reshaped(cast(input, DType::Bool), {input.numel()});
   const Tensor ranks = cumsum(hits, 0);
   const int64_t count = input.numel() == 0 ? 0 : select(ranks, 0, -1).item().integer();

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "surefoot/core/checked.h"
+#include "surefoot/backend/cpu/interpreter/patches.h"
 
 namespace surefoot::cpu {
 namespace {
@@ -20,45 +20,6 @@ char* thread_registers(int64_t bytes) {
   const size_t needed = bytes / sizeof(Line);
   if (lines.size() < needed) lines.resize(needed);
   return reinterpret_cast<char*>(lines.data());
-}
-
-/// Cuts steps `[start, start + count)` of a layout into patches, and calls `visit(patch, done)`
-/// with the number of steps that came before each.
-template <class Visit>
-void for_each_patch(const ir::Layout& layout, int64_t start, int count, const Visit& visit) {
-  const auto& axes = layout.axes();
-  if (axes.size() <= 1) {
-    const int64_t stride = axes.empty() ? 0 : axes[0].stride;
-    return visit(Patch{wrapping_mul_add(start, stride, layout.offset()), 0, stride, 1, count}, 0);
-  }
-  const int last = axes.size() - 1;
-  const ir::Layout::Axis columns = axes[last];
-  const ir::Layout::Axis rows = axes[last - 1];
-  std::array<int64_t, Shape::kMaxRank> at;
-  for (int d = last; d > 0; --d) {
-    at[d] = start % axes[d].size;
-    start /= axes[d].size;
-  }
-  at[0] = start;
-  for (int done = 0; done < count;) {
-    Patch patch{layout.offset(), rows.stride, columns.stride, 1, 0};
-    for (int d = 0; d <= last; ++d)
-      patch.start = wrapping_mul_add(at[d], axes[d].stride, patch.start);
-    const int left = count - done;
-    patch.columns = static_cast<int>(std::min<int64_t>(columns.size - at[last], left));
-    if (patch.columns == columns.size && left >= 2 * patch.columns) {
-      patch.rows =
-          static_cast<int>(std::min<int64_t>(rows.size - at[last - 1], left / patch.columns));
-    }
-    visit(patch, done);
-    done += patch.rows * patch.columns;
-    at[last] = 0;
-    at[last - 1] += patch.rows;
-    for (int d = last - 1; d > 0 && at[d] == axes[d].size; --d) {
-      at[d] = 0;
-      ++at[d - 1];
-    }
-  }
 }
 
 /// From here on a kernel's operands are unlikely to be in a core's own cache.
@@ -223,6 +184,10 @@ void Evaluator::call(const Schedule::Step& step, Span span) {
       return step.loop(out, arg(0), arg(1), arg(2), count);
     case Action::Load:
       if (direct_[step.id].is_input) return;
+      if (staged_ != nullptr && staged_[step.immediate] != nullptr) {
+        values_[step.id] = staged_[step.immediate];
+        return;
+      }
       [[fallthrough]];
     case Action::Positions: {
       const ir::Argument& input = kernel_.inputs[step.immediate];

@@ -13,6 +13,8 @@ class Evaluator {
 
   /// Runs steps `[start, start + count)`, which are whole rows if the kernel has rows.
   void run(int64_t start, int count);
+  /// From now on, where `staged[i]` is not null, it holds the block's values of input `i`.
+  void read_staged(const void* const* staged) { staged_ = staged; }
   /// The last block's values of a result, counted from the end: 1 is the last.
   const void* result(int from_end) const {
     return values_[schedule_.results[schedule_.results.size() - from_end]];
@@ -45,6 +47,7 @@ class Evaluator {
   const Schedule& schedule_;
   int64_t lanes_;  ///< of a register, with a gap so that registers fall in different cache sets
   char* registers_;
+  const void* const* staged_ = nullptr;
   SmallVector<const void*, 32> values_;
   SmallVector<Direct, 32> direct_;
   SmallVector<Direct, 4> streams_;

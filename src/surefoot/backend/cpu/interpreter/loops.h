@@ -30,6 +30,8 @@ struct MemoryLoops {
                  const void* fill, int count);
   void (*assign)(void* table, int64_t size, const int64_t* positions, const void* values,
                  int count);
+  /// Loads a patch whose `row_stride` is 1 into rows that are `pitch` elements apart.
+  void (*load_across)(void* out, int64_t pitch, const void* memory, const Patch& patch);
 };
 
 /// The loops for one way to combine values of one math dtype.

@@ -5,6 +5,7 @@
 
 #include "surefoot/backend/cpu/interpreter/evaluator.h"
 #include "surefoot/backend/cpu/interpreter/prepared.h"
+#include "surefoot/backend/cpu/interpreter/tiles.h"
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
@@ -52,6 +53,7 @@ void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin
 void run_map(const ir::Kernel& kernel, const Schedule& schedule) {
   const bool disjoint = std::ranges::all_of(
       kernel.stores, [](const ir::Argument& store) { return store.layout.is_injective(); });
+  if (disjoint && run_in_tiles(kernel, schedule)) return;
   const int64_t task = disjoint ? in_rows(kernel, kTaskSteps) : kernel.steps;
   parallel_for(kernel.steps, task, [&](int64_t begin, int64_t end) {
     run_steps(kernel, schedule, begin, end, [](const Evaluator&, int64_t, int) {});

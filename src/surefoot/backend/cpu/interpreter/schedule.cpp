@@ -92,6 +92,15 @@ std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options&
   return steps;
 }
 
+/// A store narrows its values, so a result needs no instruction of its own for that.
+Id unrounded(const ir::Program& program, const Schedule::Options& options, Id result) {
+  const ir::Instruction& instruction = program.code[result];
+  const bool narrows =
+      instruction.opcode == Opcode::Cast && instruction.dtype != math_dtype(instruction.dtype);
+  const bool compiled = options.partition != nullptr && options.partition->segment_of[result] >= 0;
+  return narrows && !compiled ? instruction.args[0] : result;
+}
+
 /// Hands out registers, the most recently freed first, as it is the likeliest to be in cache.
 class Registers {
  public:
@@ -170,7 +179,8 @@ Schedule::Schedule(const ir::Program& program, const Options& options)
   const std::vector<Extent> extent = extents(program);
   for (int i = 0; i < program.results.size(); ++i) {
     const bool skipped = scatters_in_runs && i == program.results.size() - 1;
-    results.push_back(skipped ? results.back() : owner[program.results[i]]);
+    results.push_back(skipped ? results.back()
+                              : owner[unrounded(program, options, program.results[i])]);
     result_loops.push_back(loop_table().memory(program.code[program.results[i]].dtype));
   }
 

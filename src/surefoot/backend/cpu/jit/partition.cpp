@@ -29,10 +29,20 @@ bool calls_library(Opcode opcode, DType dtype) {
   }
 }
 
+/// The interpreter has vector code for these, and a compiler would make none, or worse.
+bool interprets_faster(const ir::Program& program, const ir::Instruction& instruction) {
+  const DType dtype = instruction.dtype;
+  if (instruction.opcode == Opcode::Div) return dtype == DType::Int64;
+  if (instruction.opcode != Opcode::Cast) return false;
+  const DType from = program.code[instruction.args[0]].dtype;
+  return dtype == DType::Float16 || (is_integer(from) && is_floating(dtype)) ||
+         (is_floating(from) && is_integer(dtype));
+}
+
 Kind kind_of(const ir::Program& program, const ir::Instruction& instruction, Extent extent) {
   const Opcode opcode = instruction.opcode;
   if (extent != Extent::Step || opcode == Opcode::Input || opcode == Opcode::Spread ||
-      calls_library(opcode, instruction.dtype)) {
+      calls_library(opcode, instruction.dtype) || interprets_faster(program, instruction)) {
     return Kind::Interpreted;
   }
   const auto is_wide = [&](Id arg) { return arg != kNone && is_integer(program.code[arg].dtype); };

@@ -1,0 +1,235 @@
+#include "surefoot/backend/selection.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <mutex>
+#include <numeric>
+
+#include "surefoot/core/checked.h"
+#include "surefoot/core/host.h"
+#include "surefoot/core/thread_pool.h"
+#include "surefoot/ir/math.h"
+
+namespace surefoot {
+namespace {
+
+constexpr int64_t kGrain = 1 << 15;
+
+bool holds(int64_t size, int64_t index) {
+  return static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
+}
+
+/// Calls `visit(row, first, last)` for the parts of rows of `length` that `[begin, end)` covers.
+template <class Visit>
+void for_each_part(int64_t begin, int64_t end, int64_t length, const Visit& visit) {
+  int64_t row = begin / length;
+  for (int64_t start = row * length; start < end; start += length, ++row)
+    visit(row, std::max<int64_t>(begin - start, 0), std::min(end - start, length));
+}
+
+template <int kBytes>
+void take_elements(const TakeProblem& problem) {
+  using Element = std::array<char, kBytes>;
+  const auto [dtype, outer, length, inner, data] = problem.lanes;
+  const auto* input = static_cast<const Element*>(data);
+  const int64_t count = problem.count;
+  // A row is what shares one table, and in it the step along the table's own inner dimension.
+  const int64_t row_length = inner == 1 ? count : inner;
+  parallel_for(
+      outer * count * inner, kGrain,
+      [&, length = length, inner = inner](int64_t begin, int64_t end) {
+        for_each_part(begin, end, row_length, [&](int64_t row, int64_t first, int64_t last) {
+          const int64_t size = length;
+          const int64_t stride = inner;
+          const Element* table = input + ((stride == 1 ? row : row / count) * size * stride);
+          const int64_t* indices = problem.indices + (problem.per_element ? row * row_length : 0);
+          Element* __restrict to = static_cast<Element*>(problem.result) + (row * row_length);
+          for (int64_t i = first; i < last; ++i) {
+            const int64_t index = indices[i];
+            to[i] =
+                holds(size, index) ? table[stride == 1 ? index : (index * stride) + i] : Element{};
+          }
+        });
+      });
+}
+
+void take_slices(const TakeProblem& problem) {
+  const Lanes& lanes = problem.lanes;
+  const int64_t bytes = lanes.inner * itemsize(lanes.dtype);
+  // A very long slice is cut, so that a few of them still occupy every thread.
+  const int64_t piece = std::min(bytes, 8 * kGrain);
+  const int64_t pieces = ceil_div(bytes, piece);
+  parallel_for(
+      lanes.outer * problem.count * pieces, 8 * kGrain / (piece + 32),
+      [&](int64_t begin, int64_t end) {
+        const auto copy = [&](int64_t block, int64_t j, int64_t start) {
+          const int64_t index = problem.indices[j];
+          const int64_t size = std::min(piece, bytes - start);
+          char* to =
+              static_cast<char*>(problem.result) + (((block * problem.count) + j) * bytes) + start;
+          if (holds(lanes.length, index)) {
+            std::memcpy(to,
+                        static_cast<const char*>(lanes.input) +
+                            (((block * lanes.length) + index) * bytes) + start,
+                        size);
+          } else {
+            std::memset(to, 0, size);
+          }
+        };
+        if (pieces > 1) {
+          for (int64_t task = begin; task < end; ++task)
+            copy(task / pieces / problem.count, task / pieces % problem.count,
+                 task % pieces * piece);
+          return;
+        }
+        for_each_part(begin, end, problem.count, [&](int64_t block, int64_t first, int64_t last) {
+          for (int64_t j = first; j < last; ++j) copy(block, j, 0);
+        });
+      });
+}
+
+template <class T>
+void search_as(const SearchProblem& problem) {
+  const Lanes& lanes = problem.lanes;
+  const auto top = static_cast<int64_t>(std::bit_floor<uint64_t>(lanes.length));
+  parallel_for(lanes.outer * problem.count, kGrain / 16, [&](int64_t begin, int64_t end) {
+    for_each_part(begin, end, problem.count, [&](int64_t row, int64_t first, int64_t last) {
+      const T* lane = static_cast<const T*>(lanes.input) + (row * lanes.length);
+      const T* values = static_cast<const T*>(problem.values) + (row * problem.count);
+      int64_t* __restrict places = problem.places + (row * problem.count);
+      const int64_t size = lanes.length;
+      const bool past_equal = problem.past_equal;
+      // One bit of every answer at a time, so that the searches overlap and nothing branches.
+      std::fill(places + first, places + last, 0);
+      for (int64_t step = top; step > 0; step /= 2) {
+        for (int64_t i = first; i < last; ++i) {
+          const T met = lane[std::min(places[i] + step, size) - 1];
+          const int is_nan = std::isnan(values[i]);
+          const int before = past_equal ? int{met <= values[i]} | is_nan
+                                        : int{met < values[i]} | (is_nan & int{!std::isnan(met)});
+          places[i] += step & -int64_t{before & int{places[i] + step <= size}};
+        }
+      }
+    });
+  });
+}
+
+/// Writes the coordinates of rising positions, dividing only where a new row begins.
+class CoordinateWriter {
+ public:
+  CoordinateWriter(const Shape& shape, int64_t* out) : shape_(shape), out_(out) {}
+
+  void write(const int64_t* positions, int64_t count) {
+    const int last = shape_.rank() - 1;
+    if (last == 0) {
+      out_ = std::copy_n(positions, count, out_);
+      return;
+    }
+    const int64_t length = shape_[last];
+    for (int64_t i = 0; i < count; ++i, out_ += last + 1) {
+      if (positions[i] >= row_end_) {
+        int64_t row = positions[i] / length;
+        row_end_ = (row + 1) * length;
+        for (int d = last - 1; d > 0; row /= shape_[d--]) row_[d] = row % shape_[d];
+        row_[0] = row;
+      }
+      out_[0] = row_[0];
+      for (int d = 1; d < last; ++d) out_[d] = row_[d];
+      out_[last] = positions[i] - (row_end_ - length);
+    }
+  }
+
+ private:
+  const Shape& shape_;
+  int64_t* out_;
+  std::array<int64_t, Shape::kMaxRank> row_{};
+  int64_t row_end_ = 0;
+};
+
+}  // namespace
+
+bool has_selection(Device device) { return device.is_cpu(); }
+
+void run_take(const TakeProblem& problem) {
+  if (!problem.per_element && problem.lanes.inner > 1) return take_slices(problem);
+  switch (itemsize(problem.lanes.dtype)) {
+      // clang-format off
+    case 1: return take_elements<1>(problem);
+    case 2: return take_elements<2>(problem);
+    case 4: return take_elements<4>(problem);
+    case 8: return take_elements<8>(problem);
+    default: return take_elements<16>(problem);
+      // clang-format on
+  }
+}
+
+void run_search(const SearchProblem& problem) {
+  if (problem.lanes.dtype == DType::Int64) return search_as<int64_t>(problem);
+  if (problem.lanes.dtype == DType::Float32) return search_as<float>(problem);
+  search_as<double>(problem);
+}
+
+/// Fisher and Yates's shuffle, inside out.
+void run_shuffle(uint64_t key, uint64_t first, int64_t count, int64_t* order) {
+  for (int64_t i = 0; i < count; ++i) {
+    const unsigned __int128 bits = ir::math::random_bits(key, first + i);
+    order[i] = i;
+    std::swap(order[i], order[static_cast<int64_t>((bits * static_cast<uint64_t>(i + 1)) >> 64)]);
+    if (i % (32 * kGrain) == (32 * kGrain) - 1) poll_interrupt();
+  }
+}
+
+IndexRange find_range(const int64_t* indices, int64_t count) {
+  IndexRange range{indices[0], indices[0]};
+  std::mutex mutex;
+  parallel_for(count, 2 * kGrain, [&](int64_t begin, int64_t end) {
+    IndexRange own{indices[begin], indices[begin]};
+    for (int64_t i = begin; i < end; ++i)
+      own = {std::min(own.min, indices[i]), std::max(own.max, indices[i])};
+    const std::scoped_lock lock(mutex);
+    range = {std::min(range.min, own.min), std::max(range.max, own.max)};
+  });
+  return range;
+}
+
+TrueElements::TrueElements(const void* mask, Shape shape)
+    : shape_(std::move(shape)), starts_(ceil_div(shape_.numel(), kGrain) + 1) {
+  const auto* bytes = static_cast<const uint8_t*>(mask);
+  parallel_for(std::ssize(starts_) - 1, 8, [&](int64_t begin, int64_t end) {
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      const int64_t last = std::min((chunk + 1) * kGrain, shape_.numel());
+      uint16_t found = 0;
+      for (int64_t i = chunk * kGrain; i < last; ++i) found += bytes[i] != 0 ? 1 : 0;
+      starts_[chunk + 1] = found;
+    }
+  });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+}
+
+void TrueElements::list(const void* mask, int64_t* coordinates) const {
+  const auto* bytes = static_cast<const uint8_t*>(mask);
+  parallel_for(shape_.numel(), kGrain, [&](int64_t begin, int64_t end) {
+    const int64_t chunk = begin / kGrain;
+    CoordinateWriter writer(shape_, coordinates + (starts_[chunk] * shape_.rank()));
+    // Another thread may have written to the mask, so the first pass's count is the bound.
+    int64_t left = starts_[chunk + 1] - starts_[chunk];
+    std::array<int64_t, 512> positions;
+    for (int64_t start = begin; start < end && left > 0; start += std::ssize(positions)) {
+      int64_t found = 0;
+      const int64_t last = std::min(start + std::ssize(positions), end);
+      for (int64_t i = start; i < last; ++i) {
+        positions[found] = i;
+        found += bytes[i] != 0 ? 1 : 0;
+      }
+      writer.write(positions.data(), std::min(found, left));
+      left -= std::min(found, left);
+    }
+    std::fill_n(coordinates + ((starts_[chunk + 1] - left) * shape_.rank()), left * shape_.rank(),
+                0);
+  });
+}
+
+}  // namespace surefoot
