@@ -167,6 +167,25 @@ def test_padding(mode, kind, pad, layout):
     same(x.grad, np.bincount(expected.ravel(), weights.ravel())[1:].reshape(places.shape))
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (131, 37), (37, 131)])
+def test_patterns(shape):
+    array = numbers(shape, "int64", 37)
+    x = sf.tensor(array)
+    for diagonal in [-(2**63), -36, -1, 0, 36, 130, 2**63 - 1]:
+        near = max(min(diagonal, 200), -200)
+        same(x.tril(diagonal), np.tril(array, near))
+        same(x.triu(diagonal), np.triu(array, near))
+    same(sf.eye(*shape), np.eye(*shape, dtype="float32"))
+    same(functional.one_hot(x, 37), np.eye(37, dtype="int64")[array])
+
+
+@pytest.mark.parametrize("bounds", [(0, 1), (2, 1), (np.nan, 1), (None, -0.0), (0.0, None)])
+def test_clamp_has_the_same_bits_with_a_gradient(bounds):
+    x = sf.tensor([0.0, -0.0, 1, 0.5, -3, 7, np.nan, np.inf, -np.inf] * 3)
+    plain = read(x.clamp(*bounds)).tobytes()
+    assert plain == read(x.requires_grad_().clamp(*bounds)).tobytes()
+
+
 def test_randperm_is_uniform():
     generator = sf.Generator().manual_seed(0)
     orders = [sf.randperm(4, generator=generator).tolist() for _ in range(4800)]

@@ -1,6 +1,7 @@
 #include "surefoot/tensor/reindex.h"
 
 #include <algorithm>
+#include <array>
 
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/assign.h"
@@ -11,6 +12,23 @@ namespace surefoot {
 namespace {
 
 using engine::Visibility;
+
+/// A loop builds the same few programs again and again, and preparing one costs more than running
+/// it on a small tensor. So each thread keeps the most recent.
+ir::FunctionPtr function_for(ir::Program program) {
+  thread_local std::array<ir::FunctionPtr, 32> recent;
+  const auto same_input = [](const ir::Input& a, const ir::Input& b) {
+    return a.kind == b.kind && a.dtype == b.dtype && a.operand == b.operand;
+  };
+  auto* found = std::ranges::find_if(recent, [&](const ir::FunctionPtr& known) {
+    return known && known->source().code == program.code &&
+           known->source().results == program.results &&
+           std::ranges::equal(known->source().inputs, program.inputs, same_input);
+  });
+  if (found == recent.end()) *--found = std::make_shared<const ir::Function>(std::move(program));
+  std::rotate(recent.begin(), found, found + 1);
+  return recent[0];
+}
 
 /// Builds and runs the map that finds, for each point of a domain, a position in `target`'s
 /// storage.
@@ -55,7 +73,7 @@ class Locator {
   View run(const Expr& result) {
     const DType dtype = result.dtype();
     program_.results = {result.id()};
-    const auto function = std::make_shared<const ir::Function>(std::move(program_));
+    const auto function = function_for(std::move(program_));
     return {engine::map(function, domain_.numel(), device_, std::move(operands_)), dtype, domain_};
   }
 

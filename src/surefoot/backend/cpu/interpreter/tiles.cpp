@@ -1,10 +1,10 @@
 #include "surefoot/backend/cpu/interpreter/tiles.h"
 
 #include <optional>
+#include <vector>
 
 #include "surefoot/backend/cpu/interpreter/evaluator.h"
 #include "surefoot/backend/cpu/interpreter/patches.h"
-#include "surefoot/core/allocator.h"
 #include "surefoot/core/thread_pool.h"
 
 namespace surefoot::cpu {
@@ -15,6 +15,17 @@ constexpr int64_t kTileRows = 32;
 constexpr int64_t kTileSteps = kTileRows * kBlock;
 /// Keeps the rows of a staged tile from all falling into the same sets of the cache.
 constexpr int64_t kRowPadding = 16;
+
+/// These bound the memory that a thread keeps for tiles.
+constexpr int kMostStaged = 4;
+constexpr int64_t kLongestTileRow = 4096;
+
+/// Not from the allocator, whose limit could stop a write half way.
+char* thread_tiles(int64_t bytes) {
+  thread_local std::vector<char> memory;
+  if (std::ssize(memory) < bytes + 64) memory.resize(bytes + 64);
+  return memory.data() + (-reinterpret_cast<uintptr_t>(memory.data()) % 64);
+}
 
 /// Sees the steps as matrices, down whose columns an input is contiguous.
 struct Matrix {
@@ -53,13 +64,13 @@ class Tiling {
   void run() const {
     const int64_t tiles = kernel_.steps / (matrix_.rows * matrix_.columns) * down_ * across_;
     parallel_for(tiles, 2 * kTileSteps / (rows_ * columns_), [&](int64_t begin, int64_t end) {
-      const Block memory = host_allocator().allocate(loads_.size() * tile_bytes());
+      char* memory = thread_tiles(loads_.size() * tile_bytes());
       SmallVector<const void*, 16> staged(kernel_.inputs.size(), nullptr);
       Evaluator evaluator(kernel_, schedule_,
                           static_cast<int>(std::max<int64_t>(columns_, kBlock)));
       evaluator.read_staged(staged.data());
       for (int64_t tile = begin; tile < end; ++tile)
-        run_tile(tile, evaluator, memory.data<char>(), staged.data());
+        run_tile(tile, evaluator, memory, staged.data());
     });
   }
 
@@ -113,13 +124,13 @@ class Tiling {
 }  // namespace
 
 bool run_in_tiles(const ir::Kernel& kernel, const Schedule& schedule) {
-  if (kernel.steps < kFewestSteps) return false;
+  if (kernel.steps < kFewestSteps || kernel.row_length > kLongestTileRow) return false;
   std::optional<Matrix> matrix;
   Tiling::Loads loads;
   for (const Schedule::Step& step : schedule.body) {
     if (step.action != Schedule::Action::Load || step.per_row) continue;
     const std::optional<Matrix> own = crossed_matrix(kernel.inputs[step.immediate].layout);
-    if (!own || (matrix && own != matrix)) continue;
+    if (!own || (matrix && own != matrix) || loads.size() == kMostStaged) continue;
     matrix = own;
     loads.push_back(&step);
   }
