@@ -64,6 +64,20 @@ TEST(MaxPoolKernel, MatchesNaiveOnRandomWindows) {
   }
 }
 
+TEST(MaxPoolKernel, MatchesNaiveOnRowsThatFillVectors) {
+  Random random;
+  for (int trial = 0; trial < 100; ++trial) {
+    Window window;
+    for (const int d : {1, 2}) {
+      const int64_t kernel = random.between(d, 5);
+      WindowAxis& w = window[d] = slide(kernel + random.between(0, 20 * d * d), kernel,
+                                        random.between(1, 4 - d), random.between(0, kernel / 2));
+      if ((w.output * w.stride) - w.padding < w.input) w.output += random.between(0, 1);
+    }
+    expect_exact(random.between(1, 3), window, random);
+  }
+}
+
 TEST(MaxPoolKernel, MatchesNaiveOnLargeAndOddWindows) {
   Random random;
   expect_exact(70, square(slide(24, 2, 2)), random);

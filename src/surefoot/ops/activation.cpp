@@ -5,6 +5,7 @@
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/join.h"
+#include "surefoot/ops/softmax_tuned.h"
 #include "surefoot/tensor/strided.h"
 
 namespace surefoot {
@@ -27,26 +28,57 @@ Expr saturate(const Expr& x, const Expr& low, const Expr& high) {
   return select(x <= low, low, select(x >= high, high, x));
 }
 
-/// What softmax and its logarithm share: the input, and its largest element and sum along `dim`.
-struct Exponentials {
-  Exponentials(const Tensor& given, std::optional<int64_t> dim, std::optional<DType> dtype)
-      : input(cast(row_major(given), dtype.value_or(given.dtype()))),
-        dims(DimSet::only(
-            wrap_dim(dim.value_or(input.rank() == 2 || input.rank() > 3 ? 1 : 0), input.rank()))),
-        values(input.detach()) {
-    require_floating("input", input);
-    largest = reduce(values, Combine::Maximum, dims, true);
-    terms = map(largest.dtype(), [](Expr x, Expr top) { return exp(x - top); }, values, largest);
-    total = reduce(terms, Combine::Add, dims, true);
+Tensor composed_gelu(const Tensor& input, bool by_tanh) {
+  if (!by_tanh) {
+    return activate(input,
+                    [](Expr x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); });
   }
+  return activate(input, [](Expr x) {
+    constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    return 0.5 * x * (1 + tanh(kSlope * (x + (0.044715 * x * x * x))));
+  });
+}
 
-  Tensor input;
-  DimSet dims;
-  Tensor values;
-  Tensor largest;
-  Tensor terms;
-  Tensor total;
-};
+Tensor composed_softmax(const Tensor& values, DimSet dims, bool logarithm) {
+  const Tensor largest = reduce(values, Combine::Maximum, dims, true);
+  const Tensor terms =
+      map(largest.dtype(), [](Expr x, Expr top) { return exp(x - top); }, values, largest);
+  const Tensor total = reduce(terms, Combine::Add, dims, true);
+  if (!logarithm)
+    return map(values.dtype(), [](Expr term, Expr all) { return term / all; }, terms, total);
+  return map(
+      values.dtype(), [](Expr x, Expr top, Expr log_total) { return x - top - log_total; }, values,
+      largest, map([](Expr all) { return log(all); }, total));
+}
+
+Tensor softmax_gradient(const Tensor& y, const Tensor& grad, int dim, bool logarithm) {
+  if (!EnableGrad::is_on() && can_tune_softmax(y, dim))
+    return tuned_softmax_gradient(y, grad, dim, logarithm);
+  const DimSet dims = DimSet::only(dim);
+  if (logarithm) {
+    return map(
+        y.dtype(), [](Expr g, Expr log_p, Expr total) { return g - (exp(log_p) * total); }, grad, y,
+        reduce(grad, Combine::Add, dims, true));
+  }
+  const Tensor weighted = map(math_dtype(y.dtype()), [](Expr g, Expr p) { return g * p; }, grad, y);
+  return map(
+      y.dtype(), [](Expr g, Expr p, Expr mean) { return p * (g - mean); }, grad, y,
+      reduce(weighted, Combine::Add, dims, true));
+}
+
+Tensor any_softmax(const Tensor& given, std::optional<int64_t> dim, std::optional<DType> dtype,
+                   bool logarithm) {
+  const Tensor input = cast(row_major(given), dtype.value_or(given.dtype()));
+  const int at =
+      wrap_dim(dim.value_or(input.rank() == 2 || input.rank() > 3 ? 1 : 0), input.rank());
+  require_floating("input", input);
+  const Tensor result = can_tune_softmax(input, at)
+                            ? tuned_softmax(input, at, logarithm)
+                            : composed_softmax(input.detach(), DimSet::only(at), logarithm);
+  return record(result, {input}, {result}, [at, logarithm](const Backward& context) {
+    return Gradients{softmax_gradient(context.saved(0), context.grad(), at, logarithm)};
+  });
+}
 
 }  // namespace
 
@@ -96,14 +128,9 @@ Tensor selu(const Tensor& input) {
 
 Tensor gelu(const Tensor& input, std::string_view approximate) {
   const Op op{"gelu"};
-  if (choose("approximate", approximate, {"none", "tanh"}) == 0) {
-    return activate(input,
-                    [](Expr x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); });
-  }
-  return activate(input, [](Expr x) {
-    constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return 0.5 * x * (1 + tanh(kSlope * (x + (0.044715 * x * x * x))));
-  });
+  const bool by_tanh = choose("approximate", approximate, {"none", "tanh"}) == 1;
+  return can_tune_gelu(input) ? tuned_gelu(input, by_tanh, composed_gelu)
+                              : composed_gelu(input, by_tanh);
 }
 
 Tensor silu(const Tensor& input) {
@@ -199,31 +226,12 @@ Tensor glu(const Tensor& input, int64_t dim) {
 
 Tensor softmax(const Tensor& input, std::optional<int64_t> dim, std::optional<DType> dtype) {
   const Op op{"softmax"};
-  const Exponentials e(input, dim, dtype);
-  const Tensor result =
-      map(e.input.dtype(), [](Expr term, Expr total) { return term / total; }, e.terms, e.total);
-  return record(result, {e.input}, {result}, [dims = e.dims](const Backward& context) {
-    const Tensor y = context.saved(0);
-    const Tensor weighted =
-        map(math_dtype(y.dtype()), [](Expr g, Expr p) { return g * p; }, context.grad(), y);
-    return Gradients{map(
-        y.dtype(), [](Expr g, Expr p, Expr mean) { return p * (g - mean); }, context.grad(), y,
-        reduce(weighted, Combine::Add, dims, true))};
-  });
+  return any_softmax(input, dim, dtype, false);
 }
 
 Tensor log_softmax(const Tensor& input, std::optional<int64_t> dim, std::optional<DType> dtype) {
   const Op op{"log_softmax"};
-  const Exponentials e(input, dim, dtype);
-  const Tensor result = map(
-      e.input.dtype(), [](Expr x, Expr top, Expr log_total) { return x - top - log_total; },
-      e.values, e.largest, map([](Expr total) { return log(total); }, e.total));
-  return record(result, {e.input}, {result}, [dims = e.dims](const Backward& context) {
-    const Tensor y = context.saved(0);
-    return Gradients{map(
-        y.dtype(), [](Expr g, Expr log_p, Expr total) { return g - (exp(log_p) * total); },
-        context.grad(), y, reduce(context.grad(), Combine::Add, dims, true))};
-  });
+  return any_softmax(input, dim, dtype, true);
 }
 
 }  // namespace surefoot

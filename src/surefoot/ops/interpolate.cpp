@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "surefoot/core/checked.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/pooling.h"
+#include "surefoot/ops/resample.h"
 #include "surefoot/ops/window.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -36,26 +38,79 @@ Ints scaled_sizes(const Shape& spatial, const Doubles& factors) {
   return sizes;
 }
 
+/// For each tap and output: the element to read, as a float, and its weight.
+struct Taps {
+  Tensor sources;
+  Tensor weights;  ///< undefined if all are 1
+};
+
+bool is_tuned(const Tensor& input, const SmallVector<Resize, 3>& resizes, int taps, bool widens) {
+  for (int dim = 0; dim < resizes.size(); ++dim) {
+    const Resize& resize = resizes[dim];
+    const double widest = widens ? (taps * std::max(resize.scale, 1.0)) + 3 : taps;
+    if (!can_resample(input, dim - resizes.size(), resize.output,
+                      static_cast<int64_t>(std::min<double>(widest, INT32_MAX)))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Taps follow from sizes alone, so they are computed at once even while a graph is recorded.
+class Unrecorded {
+ public:
+  Unrecorded() : recorder_(std::exchange(engine::Recorder::current, nullptr)) {}
+  ~Unrecorded() { engine::Recorder::current = recorder_; }
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
+
+ private:
+  engine::Recorder* recorder_;
+};
+
+/// The same float32 taps, for the tuned kernel.
+AxisMatrix matrix_of(FunctionRef<Taps()> find_taps, const Resize& resize) {
+  const Unrecorded unrecorded;
+  const Taps taps = find_taps();
+  const int64_t count = taps.sources.numel();
+  std::vector<float> sources(count);
+  std::vector<float> weights(count, 1);
+  engine::to_host(taps.sources.view(), sources.data());
+  if (taps.weights.defined()) engine::to_host(taps.weights.view(), weights.data());
+  AxisMatrix matrix(resize.input);
+  const auto last = static_cast<float>(resize.input - 1);
+  for (int64_t o = 0; o < resize.output; ++o) {
+    for (int64_t t = o; t < count; t += resize.output)
+      matrix.add_tap(sources[t] > 0 ? static_cast<int64_t>(std::min(sources[t], last)) : 0,
+                     weights[t]);
+    matrix.end_output();
+  }
+  return matrix;
+}
+
 Tensor nearest(const Tensor& input, const SmallVector<Resize, 3>& resizes, double centre,
                const Shape& shape) {
+  const bool tuned = is_tuned(input, resizes, 1, false);
+  std::vector<AxisMatrix> matrices;
   Mapping mapping{{shape, coordinates(2)}};
   const DType precision = input.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
   for (int dim = 0; dim < resizes.size(); ++dim) {
     const Resize& resize = resizes[dim];
-    const Tensor source = map(
-        precision, [](Expr o, Expr shift, Expr scale) { return (o + shift) * scale; },
-        positions_along(resize.output, dim, resizes.size(), input.device()), centre, resize.scale);
+    const auto find_taps = [&] {
+      return Taps{map(
+          precision, [](Expr o, Expr shift, Expr scale) { return (o + shift) * scale; },
+          positions_along(resize.output, dim, resizes.size(), input.device()), centre,
+          resize.scale)};
+    };
+    if (tuned) {
+      matrices.push_back(matrix_of(find_taps, resize));
+      continue;
+    }
     mapping.map.indices.push_back(Index::extra(dim));
-    mapping.extras.push_back(minimum(cast(source, DType::Int64), resize.input - 1));
+    mapping.extras.push_back(minimum(cast(find_taps().sources, DType::Int64), resize.input - 1));
   }
-  return reindex(input, mapping);
+  return tuned ? resample(input, std::move(matrices)) : reindex(input, mapping);
 }
-
-/// For each tap and output: the element to read, as a float, and its weight.
-struct Taps {
-  Tensor sources;
-  Tensor weights;
-};
 
 Taps plain_taps(const Resize& resize, bool is_cubic, bool align_corners, DType dtype,
                 const Tensor& outputs) {
@@ -98,18 +153,30 @@ Tensor filtered(const Tensor& input, const SmallVector<Resize, 3>& resizes, bool
                 bool align_corners, bool antialias) {
   const int rank = resizes.size();
   const DType dtype = math_dtype(floating(input.dtype()));
+  const bool tuned = is_tuned(input, resizes, is_cubic ? 4 : 2, antialias);
+  std::vector<AxisMatrix> matrices;
+  matrices.reserve(rank);
+  for (const Resize& resize : resizes) matrices.emplace_back(resize.input);
   Tensor result = input;
   for (int dim = rank - 1; dim >= 0; --dim) {
     const Resize& resize = resizes[dim];
     if (resize.input == resize.output && (!is_cubic || resize.scale == 1)) continue;
-    const Tensor outputs = positions_along(resize.output, dim + 1, rank + 1, input.device());
-    const Taps taps = antialias ? antialiased_taps(resize, is_cubic, dtype, outputs)
-                                : plain_taps(resize, is_cubic, align_corners, dtype, outputs);
+    const auto find_taps = [&] {
+      const Tensor outputs = positions_along(resize.output, dim + 1, rank + 1, input.device());
+      return antialias ? antialiased_taps(resize, is_cubic, dtype, outputs)
+                       : plain_taps(resize, is_cubic, align_corners, dtype, outputs);
+    };
+    if (tuned) {
+      matrices[dim] = matrix_of(find_taps, resize);
+      continue;
+    }
+    const Taps taps = find_taps();
     Mapping mapping =
         taps_along(result.shape(), rank, dim, taps.sources.size(0), resize.output, Index::extra(0));
     mapping.extras = {clamp(cast(taps.sources, DType::Int64), 0, resize.input - 1)};
     result = reduce(reindex(result, mapping) * taps.weights, Combine::Add, DimSet::only(2));
   }
+  if (tuned) return resample(input, std::move(matrices));
   if (result.is(input)) return copy(input);
   if (input.dtype() != DType::UInt8) return cast(result, input.dtype());
   return cast(map([](Expr x) { return minimum(maximum(floor(x + 0.5), 0), 255); }, result),

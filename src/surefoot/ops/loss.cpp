@@ -5,6 +5,7 @@
 #include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/reduction.h"
+#include "surefoot/ops/softmax_tuned.h"
 #include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
 
@@ -64,6 +65,21 @@ Tensor class_loss(const Tensor& log_p, const Tensor& classes, const OptionalTens
   }
   return reduction == Reduction::Mean ? sum(losses) / sum(weights, {}, false, dtype)
                                       : reduced(losses, reduction);
+}
+
+Tensor composed_cross_entropy(const Tensor& input, const Tensor& target,
+                              const OptionalTensor& weight, int64_t ignore_index,
+                              Reduction reduction, double smoothing) {
+  const Tensor classes = checked_classes(input, target, ignore_index);
+  const Tensor log_p = log_softmax(input, class_dim(input), math_dtype(input.dtype()));
+  return cast(class_loss(log_p, classes, weight, reduction, smoothing), input.dtype());
+}
+
+bool can_tune_loss(const Tensor& input, const Tensor& target, const OptionalTensor& weight) {
+  const int dim = class_dim(input);
+  return can_tune_softmax(input, dim) && is_integer(target.dtype()) &&
+         target.shape() == DimSet::only(dim).reduced(input.shape(), false) &&
+         (!weight || (weight->dtype() == input.dtype() && !needs_history({weight})));
 }
 
 Operand broadcast_factor(const char* argument, const OptionalTensor& given, const Tensor& input) {
@@ -139,10 +155,14 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const OptionalTe
   const int dim = class_dim(input);
   const DType dtype = math_dtype(input.dtype());
   if (!is_floating(target.dtype()) || target.shape() != input.shape()) {
-    const Tensor classes = checked_classes(input, target, ignore_index);
-    return cast(
-        class_loss(log_softmax(input, dim, dtype), classes, weight, reduction, label_smoothing),
-        input.dtype());
+    if (label_smoothing > 0 || !can_tune_loss(input, target, weight)) {
+      return composed_cross_entropy(input, target, weight, ignore_index, reduction,
+                                    label_smoothing);
+    }
+    return tuned_cross_entropy(
+        input, dim, target, weight, ignore_index, reduction,
+        [](const Tensor& x, const Tensor& y, const OptionalTensor& w, int64_t ignored,
+           Reduction how) { return composed_cross_entropy(x, y, w, ignored, how, 0); });
   }
   require<ValueError>(ignore_index < 0,
                       "ignore_index must be negative when target holds probabilities, got ",

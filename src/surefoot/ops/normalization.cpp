@@ -6,6 +6,7 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/memory.h"
+#include "surefoot/ops/normalization_tuned.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -17,6 +18,10 @@ namespace {
 /// precision.
 struct Moments {
   Moments(const Tensor& input, DimSet dims) {
+    if (!needs_history({input}) && can_tune_channels(input, dims)) {
+      std::tie(mean, variance) = tuned_moments(input, dims);
+      return;
+    }
     const int64_t count = dims.count(input.shape());
     mean = reduce(input, Combine::Add, dims, true) / count;
     const Tensor squares =
@@ -51,20 +56,25 @@ bool is_uniform(const Tensor& weight, const Shape& shape, DimSet dims) {
 }
 
 Tensor scale_and_shift(const Tensor& input, const Tensor& mean, const Tensor& scale,
-                       const Tensor& weight, const Tensor& bias, DimSet dims) {
-  if (is_uniform(weight, input.shape(), dims)) {
+                       const Tensor& weight, const Tensor& bias, DimSet cells) {
+  if (is_uniform(weight, input.shape(), cells)) {
+    const Tensor factor = weight.defined() ? scale * weight : scale;
+    if (is_uniform(bias, input.shape(), cells)) {
+      if (OptionalTensor tuned = tuned_scale_and_shift(input, cells, mean, factor, bias))
+        return *tuned;
+    }
     return map(
         input.dtype(), [](Expr x, Expr m, Expr s, Expr b) { return ((x - m) * s) + b; }, input,
-        mean, weight.defined() ? scale * weight : scale, or_else(bias, 0));
+        mean, factor, or_else(bias, 0));
   }
   return map(
       input.dtype(), [](Expr x, Expr m, Expr s, Expr w, Expr b) { return ((x - m) * s * w) + b; },
       input, mean, scale, weight, or_else(bias, 0));
 }
 
-Gradients standardize_backward(const Backward& context, DimSet dims, double eps) {
+Gradients standardize_backward(const Backward& context, const Tensor& input, DimSet dims,
+                               double eps) {
   const Tensor& grad = context.grad();
-  const Tensor input = context.saved(0);
   const Tensor weight = context.saved(1);
   Tensor mean = context.saved(2);
   Tensor scale = context.saved(3);
@@ -108,17 +118,46 @@ Gradients standardize_backward(const Backward& context, DimSet dims, double eps)
 }
 
 /// `(input - mean) / sqrt(variance + eps) * weight + bias`, where the moments are those of `input`.
-/// It saves nothing of the input's size but the input.
-Tensor standardize(const Tensor& input, DimSet dims, const Moments& moments, const Tensor& weight,
-                   const Tensor& bias, double eps) {
+/// It saves nothing of the input's size but the input. `cells`, if given, are those of `dims` over
+/// which weight and bias are constant.
+Tensor standardize(const Tensor& input, DimSet dims, std::optional<DimSet> cells,
+                   const Moments& moments, const Tensor& weight, const Tensor& bias, double eps) {
   const Tensor scale = inverse_deviation(moments.variance, eps);
   const Tensor result = [&] {
     const NoGrad no_grad;
-    return scale_and_shift(input, moments.mean, scale, weight, bias, dims);
+    return scale_and_shift(input, moments.mean, scale, weight, bias, cells.value_or(dims));
   }();
-  return record(
-      result, {input, weight, bias}, {input, weight, moments.mean, scale},
-      [dims, eps](const Backward& context) { return standardize_backward(context, dims, eps); });
+  return record(result, {input, weight, bias}, {input, weight, moments.mean, scale},
+                [dims, cells, eps](const Backward& context) {
+                  const Tensor saved = context.saved(0);
+                  if (EnableGrad::is_on() || !cells || !can_tune_channels(saved, *cells))
+                    return standardize_backward(context, saved, dims, eps);
+                  return tuned_channel_gradients(
+                      {saved, context.saved(1), context.saved(2), context.saved(3), dims}, *cells,
+                      context.grad(), context.needs(0));
+                });
+}
+
+Tensor composed_row_norm(const RowNorm& norm, const Tensor& input, const Tensor& weight,
+                         const Tensor& bias) {
+  const Tensor rows = row_major(input);
+  if (norm.centred) {
+    return standardize(rows, norm.dims, {}, Moments(rows.detach(), norm.dims), weight, bias,
+                       norm.eps);
+  }
+  const Tensor squares = map(math_dtype(input.dtype()), [](Expr x) { return x * x; }, rows);
+  const Tensor scale = inverse_deviation(
+      reduce(squares, Combine::Add, norm.dims, true) / norm.dims.count(input.shape()), norm.eps);
+  return map(
+      input.dtype(), [](Expr x, Expr s, Expr w) { return x * s * w; }, rows, scale,
+      or_else(weight, 1));
+}
+
+Tensor row_norm(const RowNorm& norm, const Tensor& input, const Tensor& weight,
+                const Tensor& bias) {
+  return can_tune_rows(norm, input, weight, bias)
+             ? tuned_row_norm(norm, input, weight, bias, composed_row_norm)
+             : composed_row_norm(norm, input, weight, bias);
 }
 
 /// Checks an optional tensor of parameters or statistics, and returns it with the shape `viewed`.
@@ -166,7 +205,7 @@ Tensor channel_norm(int first, const char* flag, const Tensor& input,
   require<ValueError>(!mean.defined() || std::isfinite(momentum), "momentum must be finite, got ",
                       momentum);
   const Moments moments(input.detach(), dims);
-  Tensor result = standardize(input, dims, moments, gain, shift, eps);
+  Tensor result = standardize(input, dims, dims, moments, gain, shift, eps);
   if (mean.defined() && input.numel() > 0) {
     const NoGrad no_grad;
     const auto formula = [](Expr old, Expr keep, Expr fresh, Expr take) {
@@ -217,8 +256,7 @@ Tensor layer_norm(const Tensor& input, const Ints& normalized_shape, const Optio
   const Shape shape(normalized_shape);
   const Tensor gain = parameter("weight", weight, input, shape, shape);
   const Tensor shift = parameter("bias", bias, input, shape, shape);
-  const Tensor rows = row_major(input);
-  return standardize(rows, dims, Moments(rows.detach(), dims), gain, shift, eps);
+  return row_norm({dims, true, eps}, input, gain, shift);
 }
 
 Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor& weight,
@@ -237,8 +275,9 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor&
       reshaped(in_standard_layout(input),
                {input.size(0), column[0], column[1], input.shape().slice(2, input.rank()).numel()});
   const DimSet dims = DimSet::range(2, 4);
-  return reshaped(standardize(groups, dims, Moments(groups.detach(), dims), gain, shift, eps),
-                  input.shape());
+  return reshaped(
+      standardize(groups, dims, DimSet::only(3), Moments(groups.detach(), dims), gain, shift, eps),
+      input.shape());
 }
 
 Tensor rms_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,
@@ -248,15 +287,8 @@ Tensor rms_norm(const Tensor& input, const Ints& normalized_shape, const Optiona
   const DimSet dims = trailing_dims(input, normalized_shape);
   const Shape shape(normalized_shape);
   const Tensor gain = parameter("weight", weight, input, shape, shape);
-  const DType dtype = math_dtype(input.dtype());
-  const Tensor rows = row_major(input);
-  const Tensor squares = map(dtype, [](Expr x) { return x * x; }, rows);
-  const Tensor scale =
-      inverse_deviation(reduce(squares, Combine::Add, dims, true) / shape.numel(),
-                        eps.value_or(dtype == DType::Float64 ? DBL_EPSILON : FLT_EPSILON));
-  return map(
-      input.dtype(), [](Expr x, Expr s, Expr w) { return x * s * w; }, rows, scale,
-      or_else(gain, 1));
+  const double least = input.dtype() == DType::Float64 ? DBL_EPSILON : FLT_EPSILON;
+  return row_norm({dims, false, eps.value_or(least)}, input, gain, {});
 }
 
 }  // namespace surefoot

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "surefoot/core/checked.h"
-#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
+#include "surefoot/ops/pooling_tuned.h"
 #include "surefoot/ops/window.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -63,6 +63,7 @@ Mapping placement(const Tensor& indices, int64_t planes, int rank) {
 
 Tensor place(const Tensor& values, const Tensor& indices, Combine combine, const Shape& shape,
              int rank) {
+  if (can_place(values, indices)) return tuned_place(values, indices, combine, shape, rank);
   const int lead = shape.rank() - rank;
   const Shape planes{shape.slice(0, lead).numel(), shape.slice(lead, shape.rank()).numel()};
   const Mapping mapping = placement(indices, planes[0], rank);
@@ -106,23 +107,6 @@ ValuesAndIndices composed_max_pool(const Tensor& input, const Window& window, in
                    (coordinate(lead + dim) * axis.dilation));
   }
   return window_maxima(input, {{concat(sizes, output_shape(window, rank)), taps}}, shape);
-}
-
-ValuesAndIndices tuned_max_pool(const Tensor& input, const Window& window, int rank,
-                                const Shape& shape, bool with_indices) {
-  const Tensor planes = row_major(input);
-  const int64_t count = shape.slice(0, shape.rank() - rank).numel();
-  double work = static_cast<double>(shape.numel());
-  for (const WindowAxis& axis : window) work *= static_cast<double>(axis.kernel);
-  const auto results = engine::solve(
-      {&planes.view()},
-      {{input.dtype(), shape.numel()}, {DType::Int64, with_indices ? shape.numel() : 0}}, work,
-      [&](const engine::Call& call) {
-        call.backend.run(MaxPoolProblem{planes.dtype(), count, window, call.operands[0],
-                                        call.results[0], static_cast<int64_t*>(call.results[1])});
-      });
-  return {Tensor(View(results[0], input.dtype(), shape)),
-          with_indices ? Tensor(View(results[1], DType::Int64, shape)) : Tensor()};
 }
 
 /// Sends the gradient of each maximum to the element that it came from.
@@ -172,6 +156,11 @@ Tensor avg_pool(int rank, const Tensor& input, const Ints& kernel_size, const In
                      "input must have a real numeric dtype, got ", input.dtype());
   require<ValueError>(divisor_override != 0, "divisor_override must not be 0");
 
+  if (OptionalTensor tuned =
+          tuned_avg_pool(input, window, rank, count_include_pad, divisor_override)) {
+    return *tuned;
+  }
+
   // One dimension at a time, so that the work grows with the kernel's side and not its volume.
   const int lead = input.rank() - rank;
   Tensor sums = input;
@@ -207,10 +196,8 @@ ValuesAndIndices max_pool(int rank, const Tensor& input, const Ints& kernel_size
 
   const Shape shape =
       concat(input.shape().slice(0, input.rank() - rank), output_shape(window, rank));
-  const bool tuned = shape.numel() > 0 && !input.device().is_meta() &&
-                     backend(input.device()).has_max_pool(input.dtype());
-  const bool with_indices = return_indices || needs_history({input});
-  return record_maxima(tuned ? tuned_max_pool(input.detach(), window, rank, shape, with_indices)
+  const bool tuned = shape.numel() > 0 && can_tune_max_pool(input, false);
+  return record_maxima(tuned ? tuned_max_pool(input, window, false, shape, return_indices)
                              : composed_max_pool(input.detach(), window, rank, shape),
                        input, rank, return_indices);
 }
@@ -239,7 +226,7 @@ Tensor max_unpool(int rank, const Tensor& input, const Tensor& indices, const In
                         ", in spatial dimension ", dim, ", got ", sizes[dim]);
   }
   const Shape plane(sizes);
-  require_in_range("indices", indices, 0, plane.numel());
+  if (!can_place(input, indices)) require_in_range("indices", indices, 0, plane.numel());
   return place(input, indices, Combine::Assign,
                concat(input.shape().slice(0, input.rank() - rank), plane), rank);
 }
@@ -255,6 +242,8 @@ Tensor adaptive_avg_pool(int rank, const Tensor& input, const OptionalSizes& out
     const Tensor total = reduce(input, Combine::Add, DimSet::range(lead, input.rank()), true);
     return map(input.dtype(), [](Expr x, Expr count) { return x / count; }, total, spatial.numel());
   }
+
+  if (OptionalTensor tuned = tuned_adaptive_avg_pool(input, sizes)) return *tuned;
 
   Tensor means = input;
   for (int dim = 0; dim < rank; ++dim) {
@@ -290,9 +279,16 @@ ValuesAndIndices adaptive_max_pool(int rank, const Tensor& input, const Optional
   }
   if (even) return max_pool(rank, input, kernel, {}, {0}, {1}, false, return_indices);
   const Shape planes = input.shape().slice(0, lead);
+  const Shape shape = concat(planes, sizes);
+  if (shape.numel() > 0 && can_tune_max_pool(input, true)) {
+    Window window;
+    for (int dim = 0; dim < rank; ++dim)
+      window[3 - rank + dim] = {spatial[dim], sizes[dim], kernel[dim]};
+    return record_maxima(tuned_max_pool(input, window, true, shape, return_indices), input, rank,
+                         return_indices);
+  }
   taps.map.domain = concat(concat(planes, kernel), sizes);
-  return record_maxima(window_maxima(input.detach(), taps, concat(planes, sizes)), input, rank,
-                       return_indices);
+  return record_maxima(window_maxima(input.detach(), taps, shape), input, rank, return_indices);
 }
 
 }  // namespace surefoot

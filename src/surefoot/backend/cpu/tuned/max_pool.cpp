@@ -1,13 +1,16 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "surefoot/backend/cpu/isa/pooling.h"
 #include "surefoot/backend/cpu/tuned/staging.h"
 #include "surefoot/backend/cpu/tuned/tuned.h"
+#include "surefoot/backend/windows.h"
 #include "surefoot/core/allocator.h"
 #include "surefoot/core/thread_pool.h"
 
-namespace surefoot::cpu {
+namespace surefoot {
+namespace cpu {
 namespace {
 
 /// Taps per plane in a band: few enough that the interleaved input stays in the cache.
@@ -15,9 +18,16 @@ constexpr int64_t kBandTaps = 4096;
 /// Beyond this many inputs per plane, a band is read where it lies.
 constexpr int64_t kMostSpan = int64_t{1} << 18;
 
+template <class T>
+T* advanced(T* pointer, int64_t count) {
+  return pointer == nullptr ? nullptr : pointer + count;
+}
+
+/// Gives each lane a plane of its own, which suits any window.
 class MaxPool {
  public:
-  explicit MaxPool(const MaxPoolProblem& p) : p_(p) {
+  explicit MaxPool(const MaximaProblem& problem) : problem_(problem), p_(problem.pool) {
+    const MaxPoolProblem& p = p_;
     for (const WindowAxis& w : p.window) taps_ *= std::min(w.kernel, w.input);
     // A band takes whole rows before it takes several, so its outputs are consecutive.
     int64_t room = kBandTaps / taps_;
@@ -68,8 +78,11 @@ class MaxPool {
       int64_t lowest = INT64_MAX;
       int64_t highest = 0;
       for (int64_t o = begin; o < begin + band.size[d]; ++o, ++taps) {
-        const int64_t start = (o * w.stride) - w.padding;
-        const auto [first, count] = Inside(start, w.dilation, w.kernel, w.input);
+        const int64_t start =
+            problem_.adaptive ? o * w.input / w.output : (o * w.stride) - w.padding;
+        const int64_t kernel =
+            problem_.adaptive ? ceil_div((o + 1) * w.input, w.output) - start : w.kernel;
+        const auto [first, count] = Inside(start, w.dilation, kernel, w.input);
         invariant(count > 0, "every pooling window holds an element");
         *taps = {(start + (first * w.dilation)) * input_stride_[d], count};
         lowest = std::min(lowest, taps->first);
@@ -79,7 +92,8 @@ class MaxPool {
       band.span += highest - lowest;
     }
     band.values = static_cast<float*>(p_.values) + output;
-    band.indices = p_.indices == nullptr ? nullptr : p_.indices + output;
+    band.indices = advanced(p_.indices, output);
+    band.narrow_indices = advanced(problem_.narrow_indices, output);
 
     const int64_t outputs = band.size[0] * band.size[1] * band.size[2];
     const bool side_by_side =
@@ -90,6 +104,7 @@ class MaxPool {
     SUREFOOT_FOR_ACTIVE_ISA(max_pool_band)(band);
   }
 
+  const MaximaProblem& problem_;
   const MaxPoolProblem& p_;
   int64_t taps_ = 1;
   int64_t input_plane_ = 1;
@@ -100,11 +115,70 @@ class MaxPool {
   std::array<int64_t, 3> extent_{};  ///< of a band, in outputs
 };
 
-}  // namespace
-
-void max_pool(const MaxPoolProblem& problem) {
-  invariant(problem.dtype == DType::Float32, "max_pool is given float32");
-  MaxPool(problem).run();
+/// The common windows need no transposition, if their rows fill a vector.
+bool suits_rows(const MaximaProblem& problem) {
+  const auto& [d, h, w] = problem.pool.window;
+  return !problem.adaptive && d.input == 1 && d.output == 1 && h.dilation == 1 && w.dilation == 1 &&
+         w.stride <= 2 && w.kernel >= 2 && std::max({h.kernel, h.stride, w.kernel}) <= 32 &&
+         std::max(h.input, w.input) <= 1 << 14 &&
+         w.output >= SUREFOOT_FOR_ACTIVE_ISA(pooling_lanes)();
 }
 
-}  // namespace surefoot::cpu
+void pool_rows(const MaximaProblem& problem) {
+  constexpr int64_t kTaskTaps = 1 << 16;
+  const MaxPoolProblem& p = problem.pool;
+  const WindowAxis& h = p.window[1];
+  const WindowAxis& w = p.window[2];
+  const int64_t row_taps = std::max(h.kernel, h.stride) * w.kernel * w.output;
+  const int64_t rows = std::clamp<int64_t>(kTaskTaps / row_taps, 1, h.output);
+  const int64_t bands = ceil_div(h.output, rows);
+  const bool overhangs = w.padding > 0 || span(w) > w.input;
+  const int64_t pitch = overhangs ? std::max(span(w), w.padding + w.input) : w.input;
+  const int64_t staged = overhangs ? std::min(((rows - 1) * h.stride) + h.kernel, h.input) : 0;
+  parallel_for(p.planes * bands, kTaskTaps / (rows * row_taps), [&](int64_t begin, int64_t end) {
+    const Block scratch = host_allocator().allocate(staged * pitch * int64_t{sizeof(float)});
+    for (int64_t y = 0; y < staged; ++y) {
+      float* const row = scratch.data<float>() + (y * pitch);
+      std::fill(row, row + w.padding, -INFINITY);
+      std::fill(row + w.padding + w.input, row + pitch, -INFINITY);
+    }
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % bands * rows;
+      const int64_t last = std::min(first + rows, h.output);
+      const int64_t lowest = std::max<int64_t>((first * h.stride) - h.padding, 0);
+      const int64_t count =
+          std::min(((last - 1) * h.stride) - h.padding + h.kernel, h.input) - lowest;
+      const float* const input =
+          static_cast<const float*>(p.input) + (((task / bands * h.input) + lowest) * w.input);
+      for (int64_t y = 0; overhangs && y < count; ++y)
+        std::copy_n(input + (y * w.input), w.input,
+                    scratch.data<float>() + (y * pitch) + w.padding);
+      const int64_t output = ((task / bands * h.output) + first) * w.output;
+      const PoolingRows band{h,
+                             w,
+                             first,
+                             last,
+                             overhangs ? scratch.data<float>() : input,
+                             lowest,
+                             pitch,
+                             static_cast<float*>(p.values) + output,
+                             advanced(p.indices, output),
+                             advanced(problem.narrow_indices, output)};
+      SUREFOOT_FOR_ACTIVE_ISA(max_pool_rows)(band);
+    }
+  });
+}
+
+}  // namespace
+
+void max_pool(const MaxPoolProblem& problem) { run_maxima({problem}); }
+
+}  // namespace cpu
+
+void run_maxima(const MaximaProblem& problem) {
+  invariant(problem.pool.dtype == DType::Float32, "max_pool is given float32");
+  if (cpu::suits_rows(problem)) return cpu::pool_rows(problem);
+  cpu::MaxPool(problem).run();
+}
+
+}  // namespace surefoot
