@@ -61,7 +61,7 @@ void dot(const FewRows& p, int64_t i, const int64_t* columns) {
         for (int s = 0; s < kStreams; ++s) {
           const Floats column = keep(read<Kind>(p.b, (columns[s] * p.b_pitch) + at));
 #pragma GCC unroll 4
-          for (int r = 0; r < Rows; ++r) sum[r][s] = multiply_add(row[r], column, sum[r][s]);
+          for (int r = 0; r < Rows; ++r) add_product(sum[r][s], row[r], column);
         }
       };
       const int64_t end = lesser(p.k, l + kDepth);

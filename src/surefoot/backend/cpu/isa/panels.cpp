@@ -11,6 +11,8 @@ constexpr int64_t kWidth = 2 * kAll;
 /// A tile of `c` stays in registers: 12 of 16, or 16 of AVX-512's 32.
 constexpr int kTileRows = kVectorBytes == 64 ? 8 : 6;
 
+constexpr int kUnrolled = 8;
+
 enum class Form : uint8_t { Lines, Lanes, Windows, Links };
 
 template <int Rows>
@@ -22,27 +24,30 @@ struct Tile {
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
       const Floats factor = splat(a(r));
-      sum[r][0] = multiply_add(factor, low, sum[r][0]);
-      sum[r][1] = multiply_add(factor, high, sum[r][1]);
+      add_product(sum[r][0], factor, low);
+      add_product(sum[r][1], factor, high);
     }
   }
 
-  /// `count` steps. `a(r, at)` is a factor, and `at` advances by `Step`.
+  /// `Count` steps. `a(r, at)` is a factor, and `at` advances by `Step`.
+  template <int64_t Step, int Count>
+  [[gnu::always_inline]] void add_steps(const float*& b, auto& at, auto a) {
+#pragma GCC unroll 16
+    for (int l = 0; l < Count; ++l) {
+      add(b + (l * kWidth), [&](int r) { return a(r, at + (l * Step)); });
+    }
+    b += Count * kWidth;
+    at += Count * Step;
+    asm("" : "+r"(at));  // or each row gets a counter of its own
+  }
+
   template <int64_t Step>
   [[gnu::always_inline]] void add_run(const float* b, int64_t count, auto at, auto a) {
+    const float* const end = b + (count * kWidth);
 #pragma GCC unroll 1
-    for (const float* end = b + ((count & ~3) * kWidth); b != end; b += 4 * kWidth) {
-#pragma GCC unroll 4
-      for (int l = 0; l < 4; ++l) {
-        add(b + (l * kWidth), [&](int r) { return a(r, at + (l * Step)); });
-      }
-      at += 4 * Step;
-      asm("" : "+r"(at));  // or each row gets a counter of its own
-    }
+    for (const float* even = b + ((count & ~3) * kWidth); b != even;) add_steps<Step, 4>(b, at, a);
 #pragma GCC unroll 1
-    for (count &= 3; count > 0; --count, b += kWidth, at += Step) {
-      add(b, [&](int r) { return a(r, at); });
-    }
+    while (b != end) add_steps<Step, 1>(b, at, a);
   }
 
   Floats sum[Rows][2];
@@ -60,26 +65,41 @@ SUREFOOT_INLINE void fetch(const Ahead& ahead, int64_t tile) {
 template <Form Kind, int Rows>
 void multiply_tiles(const PanelProduct& p, int64_t i, int64_t tile, int64_t end) {
   for (; tile < end; ++tile, i += Rows) {
-    const auto c_row = [&](int r) {
-      return p.c + (Kind == Form::Windows ? p.c_rows[i + r] : (i + r) * p.c_pitch);
+    const auto for_each_line = [&](auto visit) __attribute__((always_inline)) {
+      float* const c = p.c;
+      const int32_t* const rows = p.c_rows;
+      const int64_t pitch = p.c_pitch;
+      int64_t at = i * pitch;
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r, at += pitch) {
+        asm("" : "+r"(at));  // or the offsets are multiplied out and kept on the stack
+        visit(r, c + (Kind == Form::Windows ? rows[i + r] : at));
+      }
     };
     if (tile < p.ahead.tiles) fetch(p.ahead, tile);
     if (p.c_pitch > kWidth) {
-#pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) __builtin_prefetch(c_row(r) + kWidth - 1);
+      for_each_line([](int, float* line) { __builtin_prefetch(line + kWidth - 1); });
     }
     Tile<Rows> t;
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) t.sum[r][0] = t.sum[r][1] = Floats{};
 
     if constexpr (Kind == Form::Lines) {
-      for (int64_t l = 0, at = i * kWidth; l < p.depth; l += kWidth, at += p.a_pitch) {
-        t.template add_run<1>(p.b + (l * kWidth), lesser(kWidth, p.depth - l), p.a + at,
-                              [](int r, const float* a) { return a[r * kWidth]; });
+      const auto factor = [](int r, const float* a) { return a[r * kWidth]; };
+      const float* b = p.b;
+      const float* const end = b + (p.depth * kWidth);
+      const int64_t pitch = p.a_pitch;
+      const float* a = p.a + (i * kWidth);
+      for (const float* whole = b + ((p.depth & -kWidth) * kWidth); b != whole;) {
+#pragma GCC unroll 1
+        for (int l = 0; l < kWidth; l += kUnrolled)
+          t.template add_steps<1, kUnrolled>(b, a, factor);
+        if (b != end) a += pitch - kWidth;
       }
+#pragma GCC unroll 1
+      while (b != end) t.template add_steps<1, 1>(b, a, factor);
     } else if constexpr (Kind == Form::Lanes) {
-      t.template add_run<kWidth>(p.b, p.depth, i,
-                                 [a = p.a](int r, int64_t at) { return a[at + r]; });
+      t.template add_run<kWidth>(p.b, p.depth, p.a + i, [](int r, const float* a) { return a[r]; });
     } else if constexpr (Kind == Form::Windows) {
       const float* a[Rows];
 #pragma GCC unroll 8
@@ -97,15 +117,11 @@ void multiply_tiles(const PanelProduct& p, int64_t i, int64_t tile, int64_t end)
     }
 
     const Floats scale = splat(p.scale);
-    float* c[Rows];
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) c[r] = c_row(r);
     const auto finish = [&](auto addend) __attribute__((always_inline)) {
-#pragma GCC unroll 16
-      for (int j = 0; j < 2 * Rows; ++j) {
-        float* to = c[j / 2] + (j % 2 * kAll);
-        store(to, multiply_add(t.sum[j / 2][j % 2], scale, addend(to, j % 2)));
-      }
+      for_each_line([&](int r, float* line) __attribute__((always_inline)) {
+        store(line, multiply_add(t.sum[r][0], scale, addend(line, 0)));
+        store(line + kAll, multiply_add(t.sum[r][1], scale, addend(line + kAll, 1)));
+      });
     };
     if (p.addend == p.c) {
       finish([](const float* old, int) { return load(old); });

@@ -55,7 +55,7 @@ template <class T, int Vectors, int Rows = kTileRows>
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
         const Vector<T> factor = splat(a[r][*column]);
-        for (int v = 0; v < Vectors; ++v) sum[r][v] = multiply_add(factor, b[v], sum[r][v]);
+        for (int v = 0; v < Vectors; ++v) add_product(sum[r][v], factor, b[v]);
       }
       b_row += panel.b_pitch;
     }

@@ -108,6 +108,23 @@ SUREFOOT_INLINE Vector<double> multiply_add(Vector<double> a, Vector<double> b, 
 }
 #endif
 
+/// `sum += a * b`, in the register that holds `sum`. Given the choice, GCC moves the sums of a tile
+/// that fills the registers about, and spills some.
+template <class V>
+SUREFOOT_INLINE void add_product(V& sum, V a, V b) {
+#if defined(__FMA__)
+  if constexpr (sizeof(V) == 32 && !__is_same(decltype(+a[0]), uint64_t)) {
+    if constexpr (sizeof(a[0]) == 4) {
+      asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    } else {
+      asm volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    }
+    return;
+  }
+#endif
+  sum = multiply_add(a, b, sum);
+}
+
 /// Lane `i` of the result is lane `Pick(i)` of `a` followed by `b`.
 template <auto Pick, class V>
 SUREFOOT_INLINE V shuffle(V a, V b) {
