@@ -116,7 +116,8 @@ std::vector<Case> large_cases() {
                                    {301, 601, 3},
                                    {13, 47, 5003},
                                    {4, 1031, 523},
-                                   {5, 77, 4099}}) {
+                                   {5, 77, 4099},
+                                   {3, 9001, 1}}) {
         cases.push_back({m, n, k, a, b, 1, 1, a == b});
       }
       cases.push_back({3, 5, 4, a, b, 41, 53});
@@ -149,6 +150,8 @@ TEST(MatmulKernel, MatchesNaiveOnLargeShapes) {
   for (const Case& c : large_cases()) expect_exact<float>(c, DType::Float32, random);
   expect_exact<float>({12, 16, 600001, Order::Rows, Order::Columns, 1, 1, true}, DType::Float32,
                       random);
+  expect_exact<double>({3, 701, 530, Order::Columns, Order::Rows, 1, 1, true}, DType::Float64,
+                       random);
   expect_exact<double>({70, 90, 600, Order::Columns, Order::Columns}, DType::Float64, random);
   expect_exact<float>({2, 3, 700001, Order::SameColumns, Order::Spaced}, DType::Float32, random);
 }

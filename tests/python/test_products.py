@@ -87,3 +87,21 @@ def test_without_winograd_sums_of_integers_are_exact():
         assert sf.equal(F.conv2d(x, w, padding=1), exact)
     finally:
         sf.set_winograd(True)
+
+
+@pytest.mark.parametrize(
+    "shapes", [((3, 4), (4, 5)), ((2, 1, 4), (3, 1, 4, 1)), ((4,), (4,)), ((3, 1), (1, 2))]
+)
+@pytest.mark.parametrize("left", [lambda x: x, turned])
+@pytest.mark.parametrize("right", [lambda x: x, turned])
+def test_complex_products_in_every_layout(shapes, left, right):
+    a, b = (normal(0, *shape) + 1j * normal(1, *shape) for shape in shapes)
+    assert np.allclose((left(sf.tensor(a)) @ right(sf.tensor(b))).numpy(), a @ b)
+    check_gradients(lambda a, b: left(a) @ right(b), [a, b])
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(0, 2, 3), (2, 0, 3), (2, 3, 0)])
+@pytest.mark.parametrize("right", [lambda x: x, turned])
+def test_empty_complex_products(m, k, n, right):
+    a, b = sf.ones(m, k, dtype=sf.complex64), sf.ones(k, n, dtype=sf.complex64)
+    assert sf.equal(a @ right(b), sf.zeros(m, n, dtype=sf.complex64))

@@ -7,6 +7,7 @@
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/memory.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
 
@@ -52,24 +53,47 @@ Tensor run_matmul(const View& a, const View& b) {
   return solve(problem, a, b, nullptr, shape);
 }
 
-/// Of real matrices with broadcast batch dimensions.
+/// Two real products, which read a `b` with contiguous rows or columns where it lies.
+Tensor run_complex_matmul(const Tensor& a, const Tensor& b) {
+  const auto pairs = [](const Tensor& x) {
+    return reshaped(view_as_real(x), x.shape().with(x.rank() - 1, 2 * x.size(-1)));
+  };
+  if (b.strides()[b.rank() - 2] < b.strides().back()) {
+    const Tensor right = transposed(pairs(transposed(b)));
+    return complex(run_matmul(pairs(conj(a)).view(), right.view()),
+                   run_matmul(pairs(complex(imag(a), real(a))).view(), right.view()));
+  }
+  const Tensor right = pairs(b);
+  const auto times = [&](const Tensor& part) {
+    const Tensor product = run_matmul(copy(part).view(), right.view());
+    return view_as_complex(
+        reshaped(product, concat(product.shape().with(product.rank() - 1, b.size(-1)), {2})));
+  };
+  const Tensor first = times(real(a));
+  const Tensor second = times(imag(a));
+  return complex(real(first) - imag(second), imag(first) + real(second));
+}
+
+/// Of matrices with broadcast batch dimensions.
 Tensor multiply(const Tensor& a, const Tensor& b) {
   // A transposed operand gets a transposed gradient, so that a weight's arrives contiguous.
   const auto is_transposed = [](const Tensor& x) {
     return x.strides()[x.rank() - 2] < x.strides().back();
   };
   return record(
-      run_matmul(a.view(), b.view()), {a, b}, {save_for(b, a), save_for(a, b)},
+      is_complex(a.dtype()) ? run_complex_matmul(a.detach(), b.detach())
+                            : run_matmul(a.view(), b.view()),
+      {a, b}, {save_for(b, a), save_for(a, b)},
       [a_transposed = is_transposed(a), b_transposed = is_transposed(b)](const Backward& context) {
         const Tensor& grad = context.grad();
         Gradients grads(2);
         if (context.needs(0)) {
-          const Tensor right = context.saved(1);
+          const Tensor right = conj(context.saved(1));
           grads[0] = a_transposed ? transposed(multiply(right, transposed(grad)))
                                   : multiply(grad, transposed(right));
         }
         if (context.needs(1)) {
-          const Tensor left = context.saved(0);
+          const Tensor left = conj(context.saved(0));
           grads[1] = b_transposed ? transposed(multiply(transposed(grad), left))
                                   : multiply(transposed(left), grad);
         }
@@ -144,18 +168,22 @@ Tensor affine(const Tensor& input, const Tensor& matrix, int inner, const Option
 /// `matmul` once it is checked, in a dtype that may be wider.
 Tensor wide_matmul(const Tensor& input, const Tensor& other) {
   if (is_affine(input, other, 0, {})) return affine(input, other, 0, {});
-  const auto product = [](const Tensor& a, const Tensor& b) { return multiply(a, b); };
+  const auto product = [](const Tensor& a, const Tensor& b) {
+    return is_complex(a.dtype())
+               ? multiply(a, b)
+               : contract(a, b, [](const Tensor& x, const Tensor& y) { return multiply(x, y); });
+  };
   const Tensor right = other.rank() == 1 ? unsqueeze(other, 1) : other;
   Tensor result;
   if (right.rank() == 2 && input.rank() != 2) {
     // One tall matrix in place of a batch, which also spares the gradient of `other` a sum.
     const Shape rows = input.shape().slice(0, input.rank() - 1);
-    result = reshaped(contract(reshaped(input, {rows.numel(), input.size(-1)}), right, product),
+    result = reshaped(product(reshaped(input, {rows.numel(), input.size(-1)}), right),
                       concat(rows, {right.size(1)}));
   } else if (input.rank() == 1) {
-    result = squeeze(contract(unsqueeze(input, 0), right, product), Ints{-2});
+    result = squeeze(product(unsqueeze(input, 0), right), Ints{-2});
   } else {
-    result = contract(input, right, product);
+    result = product(input, right);
   }
   return other.rank() == 1 ? squeeze(result, Ints{-1}) : result;
 }

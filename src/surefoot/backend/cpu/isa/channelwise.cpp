@@ -24,7 +24,7 @@ class Channels {
         });
         for (int i = 0; i < Size; ++i) output[i] = sum[i] + bias;
       });
-      write(block_.result, n, output_, block_.outputs.count);
+      write(planes(block_.result, n, block_.output_pitch), output_, block_.outputs.count);
     }
   }
 
@@ -32,7 +32,7 @@ class Channels {
     read_weight();
     const Floats bias = read_bias();
     for (int64_t n = 0; n < block_.images; ++n) {
-      read(block_.first, n, output_, block_.outputs.count);
+      read(planes(block_.first, n, block_.output_pitch), output_, block_.outputs.count);
       clear(input_, block_.padded);
       for_each_group([&]<int Size>(Floats* const(&window)[Size], const Floats* output) {
         Floats gradient[Size];
@@ -44,7 +44,7 @@ class Channels {
         });
       });
       deinterleave(
-          planes(block_.result, n, block_.inputs.count), block_.inputs.count,
+          planes(block_.result, n, block_.input_pitch), block_.inputs.count,
           [bias, input = input_, at = block_.inputs.at](int64_t i) { return input[at[i]] + bias; });
     }
   }
@@ -54,7 +54,7 @@ class Channels {
     clear(input_, block_.padded);
     for (int64_t n = 0; n < block_.images; ++n) {
       read_input(n);
-      read(block_.second, n, output_, block_.outputs.count);
+      read(planes(block_.second, n, block_.output_pitch), output_, block_.outputs.count);
       for_each_group([&]<int Size>(Floats* const(&window)[Size], const Floats* output) {
         Floats gradient[Size];
         for (int i = 0; i < Size; ++i) gradient[i] = output[i];
@@ -65,7 +65,7 @@ class Channels {
         });
       });
     }
-    write(block_.result, 0, weight_, block_.taps.count);
+    write(planes(block_.result, 0, block_.taps.count), weight_, block_.taps.count);
   }
 
  private:
@@ -77,21 +77,23 @@ class Channels {
   Planes<T> planes(T* tensor, int64_t image, int64_t size) const {
     return {tensor + (((image * block_.image_channels) + first_) * size), size, count_};
   }
-  void read(const float* tensor, int64_t image, Floats* to, int64_t size) const {
-    interleave(planes(tensor, image, size), size, [to](int64_t i) -> Floats& { return to[i]; });
+  static void read(Planes<const float> from, Floats* to, int64_t size) {
+    interleave(from, size, [to](int64_t i) -> Floats& { return to[i]; });
   }
-  void write(float* tensor, int64_t image, const Floats* from, int64_t size) const {
-    deinterleave(planes(tensor, image, size), size, [from](int64_t i) { return from[i]; });
+  static void write(Planes<float> to, const Floats* from, int64_t size) {
+    deinterleave(to, size, [from](int64_t i) { return from[i]; });
   }
-  void read_weight() const { read(block_.second, 0, weight_, block_.taps.count); }
+  void read_weight() const {
+    read(planes(block_.second, 0, block_.taps.count), weight_, block_.taps.count);
+  }
   Floats read_bias() const {
     Floats bias{};
-    if (block_.bias != nullptr) read(block_.bias, 0, &bias, 1);
+    if (block_.bias != nullptr) read(planes(block_.bias, 0, 1), &bias, 1);
     return bias;
   }
   void read_input(int64_t image) const {
     interleave(
-        planes(block_.first, image, block_.inputs.count), block_.inputs.count,
+        planes(block_.first, image, block_.input_pitch), block_.inputs.count,
         [input = input_, at = block_.inputs.at](int64_t i) -> Floats& { return input[at[i]]; });
   }
 

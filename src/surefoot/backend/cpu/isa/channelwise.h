@@ -26,6 +26,8 @@ struct ChannelwiseBlock {
   Offsets outputs;
   Offsets taps;
   int64_t padded;
+  int64_t input_pitch;  ///< between planes, of which a block may cover only a band
+  int64_t output_pitch;
   const float* first;
   const float* second;
   const float* bias;  ///< or null

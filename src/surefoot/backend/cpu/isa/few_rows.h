@@ -8,30 +8,34 @@
 /// lies, as four streams a quarter of it apart: long streams are what the hardware prefetches well.
 namespace surefoot::cpu {
 
-/// `c = a b`. The rows of `a` and `c` are contiguous.
+/// `c = a b + bias`. The rows of `a` and `c` are contiguous.
+template <class T>
 struct FewRows {
   int64_t m;
   int64_t n;
   int64_t k;
-  const float* a;
+  const T* a;
   int64_t a_pitch;
   const void* b;
   int64_t b_pitch;
-  float* c;
+  const T* bias;  ///< a row, or null
+  T* c;
   int64_t c_pitch;
 };
 
-/// The contiguous dimension of `b` has at least `kLeastSize` elements.
-struct FewRowsKernels {
-  static constexpr int64_t kLeastSize = 16;
+/// The contiguous dimension of `b` has at least this many elements.
+inline constexpr int64_t kLeastStream = 16;
 
-  void (*by_columns)(const FewRows&);  ///< the columns of `b` are contiguous, and `b_pitch` apart
-  void (*by_rows)(const FewRows&);     ///< its rows are
+template <class T>
+struct FewRowsKernels {
+  void (*by_columns)(const FewRows<T>&);  ///< the columns of `b` are contiguous, `b_pitch` apart
+  void (*by_rows)(const FewRows<T>&);     ///< its rows are
 };
 
-enum class Format : uint8_t { Float32, BFloat16, Float16 };
+/// How the elements of `b` are stored: as the others are, or, beside floats, in half precision.
+enum class Format : uint8_t { Plain, BFloat16, Float16 };
 
-/// For a `b` in `format`.
-SUREFOOT_DECLARE_PER_ISA(const FewRowsKernels& few_rows_kernels(Format format))
+/// For `float` and `double`.
+SUREFOOT_DECLARE_PER_ISA(template <class T> const FewRowsKernels<T>& few_rows_kernels(Format))
 
 }  // namespace surefoot::cpu

@@ -58,14 +58,18 @@ inline void sum_slices(int64_t slices, int64_t size, int64_t panels, bool parall
   int64_t copies = std::min({slices, int64_t{64}, kMostElements / size});
   if (copies < std::max<int64_t>(panels, 2) || !parallel) copies = 1;
   const Block partial = scratch(copies > 1 ? copies * size : 0);
-  parallel_for(copies, 1, [&](int64_t copy, int64_t) {
-    const Range mine = part_of({0, slices}, copies, copy);
-    for (int64_t i = mine.first; i < mine.end(); ++i) {
-      add(i, copies > 1 ? partial.data<float>() + (copy * size) : sum, i > mine.first,
-          parallel && copies == 1);
-      poll_interrupt();
-    }
-  });
+  // An interrupt waits for the other threads' tasks, so each adds only a few slices.
+  constexpr int64_t kRound = 4;
+  for (int64_t done = 0; done * copies < slices; done += kRound) {
+    parallel_for(copies, 1, [&](int64_t copy, int64_t) {
+      const Range mine = part_of({0, slices}, copies, copy);
+      for (int64_t i = done; i < std::min(done + kRound, mine.count); ++i) {
+        add(mine.first + i, copies > 1 ? partial.data<float>() + (copy * size) : sum, i > 0,
+            parallel && copies == 1);
+      }
+    });
+    poll_interrupt();
+  }
   if (copies > 1) add_up(partial.data<float>(), copies, sum, {{size, 1}});
 }
 

@@ -60,7 +60,13 @@ class Direct {
   }
 
   bool is_suitable() const {
-    const bool fills_lines = 4 * target_.channels > 3 * panels_ * width_ || panels_ > 2;
+    // The general contraction scatters a strided input gradient, which costs more than idle lanes.
+    const bool scatters = backward_ && p_.window[2].stride > 1 && 2 * target_.channels >= width_;
+    const bool fills_lines = 4 * target_.channels > 3 * panels_ * width_ || panels_ > 2 || scatters;
+    // Padding far wider than the image would hide how much of it a band reads.
+    for (const WindowAxis& w : p_.window) {
+      if (w.padding > w.input + w.kernel) return false;
+    }
     const double slab = Bands::least_size(p_);
     // Over long rows of positions the general contraction is as fast for the weight gradient.
     const bool skips =

@@ -12,8 +12,10 @@ constexpr int64_t kMostRows = 256;
 constexpr int64_t kPanels = 4;
 /// Work is counted in multiply-adds, of which a core does about 2^25 in a millisecond.
 constexpr double kLeastTaskWork = 1 << 18;
-constexpr double kEfficientTaskWork = 1 << 23;
+constexpr double kEfficientTaskWork = 1 << 22;
 constexpr double kMostTaskWork = 1 << 28;
+/// Half of a block of the result this large still repays its packing.
+constexpr int64_t kEfficientBlock = 128 * 256;
 /// The depth of one round of tasks, between which an interrupt is seen.
 constexpr int64_t kMostDepth = 8192;
 /// A result this small has too few blocks to share out, so its depth is cut into slices.
@@ -90,15 +92,13 @@ class PackedProduct {
     parallel_ = true;
     while (true) {
       const double work = task_work();
-      const bool cheap = batch_parts_ < batch_;
-      const int64_t wanted =
-          threads == 1 ? 1 : (cheap || work > kEfficientTaskWork ? 4 : 1) * threads;
-      const bool uneven = tasks() < 4 * threads && tasks() % threads != 0 && tasks() % 2 == 1;
-      if (work < kMostTaskWork && ((tasks() >= wanted && !uneven) || work < 2 * kLeastTaskWork)) {
-        return;
-      }
       const int64_t rows = m_ / row_parts_;
       const int64_t columns = panels_ / column_parts_ * width_;
+      const bool cheap = batch_parts_ < batch_;
+      const bool spare = cheap || (work > kEfficientTaskWork && rows * columns >= kEfficientBlock);
+      const bool enough = tasks() >= (spare && threads > 1 ? 4 : 1) * threads &&
+                          (tasks() >= 4 * threads || tasks() % 2 == 0 || tasks() == threads);
+      if (work < kMostTaskWork && (enough || work < 2 * kLeastTaskWork)) return;
       if (cheap) {
         batch_parts_ = std::min(batch_, 2 * batch_parts_);
       } else if (columns > width_ && 2 * columns >= rows) {

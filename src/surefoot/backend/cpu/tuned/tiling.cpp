@@ -10,6 +10,21 @@ constexpr int64_t kPatchArea = 256;
 
 }  // namespace
 
+std::array<float, 36> place_scales(int points) {
+  const auto place = [&](int i) {
+    return i == 0 ? 0.0 : kRoots[points / 6][(i - 1) / 2] * (i % 2 == 1 ? 1.0 : -1.0);
+  };
+  std::array<double, 6> divisors{1, 1, 1, 1, 1, 1};
+  for (int i = 0; i + 1 < points; ++i) {
+    for (int j = 0; j + 1 < points; ++j) divisors[i] *= i == j ? 1 : place(i) - place(j);
+  }
+  std::array<float, 36> scales{};
+  for (int i = 0; i < points * points; ++i) {
+    scales[i] = static_cast<float>(1 / (divisors[i / points] * divisors[i % points]));
+  }
+  return scales;
+}
+
 Tiling::Tiling(int64_t batch, Pair output, int64_t side)
     : batch_(batch), side_(side), tiles_{ceil_div(output[0], side), ceil_div(output[1], side)} {
   const int64_t most = std::min<int64_t>(kPatchArea / (side * side), 32);

@@ -11,6 +11,9 @@ namespace surefoot::cpu {
 
 using Pair = std::array<int64_t, 2>;  ///< height and width
 
+/// For each place, the factor that `Transforms::spread_input` leaves out.
+std::array<float, 36> place_scales(int points);
+
 /// A rectangle of tiles in each of some images, few enough to be staged in the first-level cache.
 struct Patch {
   Range images;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "surefoot/backend/cpu/tuned/kernel_stage.h"
 #include "surefoot/backend/cpu/tuned/staging.h"
 #include "surefoot/backend/cpu/tuned/tiling.h"
 #include "surefoot/core/host.h"
@@ -23,6 +24,8 @@ constexpr int64_t kShortSlice = 32;
 /// The most transformed kernels to keep for a whole batch.
 constexpr int64_t kMostSharedElements = int64_t{1} << 19;
 constexpr int64_t kMostChannels = int64_t{1} << 13;
+/// Fewer multiply-adds save too little time to be worth the coarser rounding.
+constexpr double kLeastWork = 4e6;
 
 constinit std::atomic<int> enabled{-1};
 
@@ -35,23 +38,7 @@ class Winograd {
         points_(points),
         source_(images(p, p.pass == Pass::InputGradient, true)),
         target_(images(p, p.pass != Pass::InputGradient, false)),
-        tiling_(p.batch, target_.size, points + 1 - kernel_) {
-    // The divisions that `spread_input` leaves out.
-    std::array<double, 6> divisors{1, 1, 1, 1, 1, 1};
-    const auto place = [&](int i) {
-      return i == 0 ? 0.0 : kRoots[points / 6][(i - 1) / 2] * (i % 2 == 1 ? 1.0 : -1.0);
-    };
-    for (int i = 0; i + 1 < points; ++i) {
-      for (int j = 0; j + 1 < points; ++j) divisors[i] *= i == j ? 1 : place(i) - place(j);
-    }
-    for (int i = 0; i < places_; ++i) {
-      scales_[i] = static_cast<float>(1 / (divisors[i / points] * divisors[i % points]));
-    }
-    for (int32_t i = 0; i < kStep; ++i) corners_[i] = static_cast<int32_t>(i * taps_ * width_);
-    for (int64_t i = 0; i < kStep * taps_; ++i) {
-      mirror_[i] = static_cast<int32_t>((i + taps_ - 1 - (2 * (i % taps_))) * width_);
-    }
-  }
+        tiling_(p.batch, target_.size, points + 1 - kernel_) {}
 
   /// Rough cycles.
   double cost() const {
@@ -84,10 +71,6 @@ class Winograd {
   }
 
  private:
-  /// Kernels are transposed this many at a time.
-  static constexpr int64_t kStep = 16;
-  static constexpr int64_t kMostTaps = 25;
-
   /// As in `ConvolutionProblem`, for one group.
   struct Operands {
     const float* first;
@@ -108,7 +91,7 @@ class Winograd {
     Block memory;
     float* tiles;    ///< one panel of the target, transformed: (place, tile, lane)
     float* kernels;  ///< one chunk, transformed: (place, channel, lane)
-    float* lines;    ///< `kStep` kernels
+    float* lines;    ///< for `KernelStage`
   };
 
   static Images images(const ConvolutionProblem& p, bool output, bool padded) {
@@ -138,7 +121,7 @@ class Winograd {
   Room room_for(int64_t tiles, bool kernels) const {
     const int64_t first = places_ * pitch_for(tiles);
     const int64_t second = kernels ? places_ * kernel_pitch_ : 0;
-    Block memory = scratch(first + second + (kStep * taps_ * width_));
+    Block memory = scratch(first + second + weights_.room());
     auto* data = memory.data<float>();
     return {std::move(memory), data, data + first, data + first + second};
   }
@@ -164,37 +147,6 @@ class Winograd {
       }
     });
     return spread;
-  }
-
-  /// The kernels between `channels` of the source and a panel of the target.
-  template <class T>
-  Sheet<T> kernels_of(T* weight, int64_t panel, Range channels) const {
-    const int64_t first = panel * width_;
-    const int64_t lanes = std::min(width_, target_.channels - first);
-    if (pass_ != Pass::InputGradient) {
-      const int64_t pitch = source_.channels * taps_;
-      return {weight + (first * pitch) + (channels.first * taps_), lanes, pitch,
-              channels.count * taps_};
-    }
-    const int64_t pitch = target_.channels * taps_;
-    return {weight + (channels.first * pitch) + (first * taps_),
-            lanes,
-            taps_,
-            taps_,
-            channels.count,
-            pitch,
-            mirror_.data()};
-  }
-
-  /// Writes (place, channel, lane).
-  void spread_kernels(const float* weight, int64_t panel, Range channels, float* to,
-                      float* lines) const {
-    for (int64_t done = 0; done < channels.count; done += kStep) {
-      const int64_t count = std::min(kStep, channels.count - done);
-      kernels_.interleave(kernels_of(weight, panel, {channels.first + done, count}), lines);
-      transforms_.evaluate[kernel_]({count, corners_.data(), kernel_ * width_, kernel_pitch_},
-                                    lines, to + (done * width_));
-    }
   }
 
   /// Sets or adds to `sums`, which is (place, tile, lane).
@@ -224,11 +176,12 @@ class Winograd {
       const int64_t index = (panel * chunks_) + chunk;
       Lookahead next;
       if (!shares_) {
-        spread_kernels(operands.second, panel, chunk_at(chunk), room.kernels, room.lines);
+        weights_.spread(transforms_, operands.second, panel, chunk_at(chunk), room.kernels,
+                        kernel_pitch_, room.lines);
         if (index + 1 < panels(target_) * chunks_) {
-          next = {
-              kernels_of(operands.second, (index + 1) / chunks_, chunk_at((index + 1) % chunks_)),
-              places_, ceil_div(tiles.count, kernels_.tile_rows)};
+          next = {weights_.sheet(operands.second, (index + 1) / chunks_,
+                                 chunk_at((index + 1) % chunks_)),
+                  places_, ceil_div(tiles.count, kernels_.tile_rows)};
         }
       }
       multiply(spread, tiles, chunk_at(chunk),
@@ -254,15 +207,18 @@ class Winograd {
     run_tasks(threads > 1, shares_ ? count * chunks_ : 0, [&](int64_t begin, int64_t end) {
       const Room room = room_for(0, false);
       for (int64_t i = begin; i < end; ++i) {
-        spread_kernels(operands.second, i / chunks_, chunk_at(i % chunks_),
-                       shared.data<float>() + (i * chunk_size), room.lines);
+        weights_.spread(transforms_, operands.second, i / chunks_, chunk_at(i % chunks_),
+                        shared.data<float>() + (i * chunk_size), kernel_pitch_, room.lines);
       }
     });
 
-    const bool within = !shares_ && threads > 1;
+    // Threads take whole slices if there are enough, and otherwise share the panels of each.
+    const bool across = threads > 1 && shares_ && tiling_.patches() >= 2 * threads;
+    const bool within = threads > 1 && !across;
     const int64_t most_parts = within ? ceil_div(threads, count) : 1;
-    const int64_t slices = tiling_.slices(shares_ ? kShortSlice : most_parts * kLongSlice);
-    run_tasks(shares_ && threads > 1, slices, [&](int64_t first, int64_t last) {
+    int64_t slices = tiling_.slices(shares_ && !within ? kShortSlice : most_parts * kLongSlice);
+    if (across) slices = std::min(tiling_.patches(), ceil_div(slices, threads) * threads);
+    run_tasks(across, slices, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last && finite_; ++i) {
         const Range slice = part_of({0, tiling_.patches()}, slices, i);
         const int64_t parts = std::min(most_parts, slice.count);
@@ -296,14 +252,9 @@ class Winograd {
         kernels_.multiply_lanes(product);
       }
     }
-    for (int64_t done = 0; done < channels.count; done += kStep) {
-      const int64_t count = std::min(kStep, channels.count - done);
-      if (!transforms_.collect[kernel_]({count, corners_.data(), kernel_ * width_, kernel_pitch_},
-                                        room.kernels + (done * width_), nullptr, room.lines)) {
-        finite_ = false;
-      }
-      kernels_.deinterleave(room.lines, kernels_of(weight, panel, {channels.first + done, count}),
-                            accumulate);
+    if (!weights_.collect(transforms_, weight, panel, channels, room.kernels, kernel_pitch_,
+                          room.lines, accumulate)) {
+      finite_ = false;
     }
   }
 
@@ -357,26 +308,27 @@ class Winograd {
   int64_t chunk_ = shares_ || pass_ == Pass::WeightGradient ? kChunk : kChunk / 2;
   int64_t chunks_ = ceil_div(source_.channels, chunk_);
   int64_t kernel_pitch_ = pitch_for(std::min(chunk_, source_.channels));
-  std::array<float, 36> scales_;
-  std::array<int32_t, kStep> corners_;
-  std::array<int32_t, kStep * kMostTaps> mirror_;
+  std::array<float, 36> scales_ = place_scales(points_);
+  KernelStage weights_{source_.channels, target_.channels, kernel_, pass_ == Pass::InputGradient};
   std::atomic<bool> finite_{true};
 };
 
 bool has_suitable_shape(const ConvolutionProblem& p) {
-  const auto& [depth, height, width] = p.window;
+  const WindowAxis& depth = p.window[0];
+  const WindowAxis& width = p.window[2];
   const auto is_plain = [&](const WindowAxis& w) {
     return w.kernel == width.kernel && w.stride == 1 && w.dilation == 1 && w.padding >= 0 &&
            w.padding < w.kernel;
   };
-  return p.dtype == DType::Float32 && width.kernel >= 2 && width.kernel <= 5 && is_plain(height) &&
-         is_plain(width) && depth.input == 1 && depth.output == 1 && depth.kernel == 1 &&
-         depth.padding == 0 && std::min(p.in_channels, p.out_channels) >= 8 * p.groups &&
+  return p.dtype == DType::Float32 && width.kernel >= 2 && width.kernel <= 5 &&
+         is_plain(p.window[1]) && is_plain(width) && depth.input == 1 && depth.output == 1 &&
+         depth.kernel == 1 && depth.padding == 0 &&
+         std::min(p.in_channels, p.out_channels) >= 8 * p.groups &&
          std::max(p.in_channels, p.out_channels) <= kMostChannels * p.groups;
 }
 
-/// Rough cycles for one group without the transforms, when taps that see padding are left out.
-double direct_cost(const ConvolutionProblem& p) {
+/// The multiply-adds of one group without the transforms, and their worth of packing.
+double direct_work(const ConvolutionProblem& p) {
   auto products = static_cast<double>(p.batch);
   for (const WindowAxis& w : p.window) {
     int64_t uses = 0;
@@ -387,18 +339,21 @@ double direct_cost(const ConvolutionProblem& p) {
   }
   const int64_t pairs = (p.in_channels / p.groups) * (p.out_channels / p.groups);
   const int64_t taps = p.window[1].kernel * p.window[2].kernel;
-  return ((1.15 * products) + static_cast<double>(5 * taps)) * static_cast<double>(pairs) /
-         static_cast<double>(active_panel_kernels().width);
+  return ((1.15 * products) + static_cast<double>(5 * taps)) * static_cast<double>(pairs);
 }
 
 }  // namespace
 
 bool try_winograd_convolution(const ConvolutionProblem& p) {
-  if (!has_suitable_shape(p) || direct_cost(p) < 4e4 || !winograd_enabled()) return false;
+  if (!has_suitable_shape(p)) return false;
+  const double work = direct_work(p);
+  if (work < kLeastWork || !winograd_enabled()) return false;
   const int points =
       p.window[2].kernel <= 3 && Winograd(p, 4).cost() < Winograd(p, 6).cost() ? 4 : 6;
   Winograd winograd(p, points);
-  if (winograd.cost() + 2e4 > 0.9 * direct_cost(p)) return false;
+  // The direct kernel does a line in a cycle.
+  if (winograd.cost() > 0.85 * work / static_cast<double>(active_panel_kernels().width))
+    return false;
   for (int64_t group = 0; group < p.groups; ++group) {
     if (!winograd.run(p, group)) return false;
     poll_interrupt();
