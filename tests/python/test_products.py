@@ -49,6 +49,13 @@ def test_half_precision_weights_are_read_in_place_and_rounded_once(dtype, rows, 
     assert sf.equal(F.linear(x, w.requires_grad_(), b), expected)
 
 
+@pytest.mark.parametrize("layout", [lambda x: x, turned])
+def test_a_matrix_times_a_vector(layout):
+    a, b = normal(0, 70, 33), normal(1, 33)
+    assert np.allclose((layout(sf.tensor(a)) @ sf.tensor(b)).numpy(), a @ b)
+    check_gradients(lambda a, b: layout(a) @ b, [a, b])
+
+
 def convolved(convolution, dtype, arrays, **options):
     tensors = [sf.tensor(array, dtype=dtype, requires_grad=True) for array in arrays]
     result = convolution(*tensors, **options)

@@ -113,16 +113,11 @@ MatmulProblem flat_problem(const Tensor& input, const Tensor& matrix, int inner)
           {nullptr, {}, matrix.strides()[inner], matrix.strides()[1 - inner]}};
 }
 
-/// Whether `affine` takes these, which are checked and of one dtype.
+/// Whether `flat_problem` describes these, which are checked and of one dtype.
 bool is_affine(const Tensor& input, const Tensor& matrix, int inner, const OptionalTensor& bias) {
-  if (matrix.rank() != 2 || input.numel() == 0 || matrix.numel() == 0 ||
-      !is_floating(input.dtype()) || input.device().is_meta() ||
-      (bias && (bias->shape() != Shape{matrix.size(1 - inner)} || !bias->is_contiguous()))) {
-    return false;
-  }
-  return backend(input.device()).contraction_dtype(input.dtype()) == input.dtype() ||
-         (!needs_history({input, matrix, bias}) &&
-          multiplies_narrow(input.device(), flat_problem(input, matrix, inner)));
+  return matrix.rank() == 2 && input.numel() > 0 && matrix.numel() > 0 &&
+         is_floating(input.dtype()) && !input.device().is_meta() &&
+         (!bias || (bias->shape() == Shape{matrix.size(1 - inner)} && bias->is_contiguous()));
 }
 
 /// Computes `flat_problem`, and adds `bias`. It is one node and makes no views, since most of a
@@ -165,9 +160,22 @@ Tensor affine(const Tensor& input, const Tensor& matrix, int inner, const Option
       });
 }
 
+/// `affine` for any real floating dtype. The result is rounded once.
+Tensor rounded_affine(const Tensor& input, const Tensor& matrix, int inner,
+                      const OptionalTensor& bias) {
+  const DType wide = backend(input.device()).contraction_dtype(input.dtype());
+  if (wide == input.dtype() ||
+      (!needs_history({input, matrix, bias}) && input.is_contiguous() &&
+       multiplies_narrow(input.device(), flat_problem(input, matrix, inner)))) {
+    return affine(input, matrix, inner, bias);
+  }
+  return cast(affine(cast(input, wide), cast(matrix, wide), inner,
+                     bias ? OptionalTensor(cast(*bias, wide)) : OptionalTensor()),
+              input.dtype());
+}
+
 /// `matmul` once it is checked, in a dtype that may be wider.
 Tensor wide_matmul(const Tensor& input, const Tensor& other) {
-  if (is_affine(input, other, 0, {})) return affine(input, other, 0, {});
   const auto product = [](const Tensor& a, const Tensor& b) {
     return is_complex(a.dtype())
                ? multiply(a, b)
@@ -199,6 +207,9 @@ Tensor checked_matmul(const Tensor& input, const Tensor& other, const char* name
   require_rank(name, other, 1, Shape::kMaxRank);
   require_like_input(name, other, input);
   require_multipliable(input, other, name);
+  if (is_affine(input, other, 0, {})) return rounded_affine(input, other, 0, {});
+  if (other.rank() == 1 && is_affine(other, input, 1, {}))
+    return rounded_affine(other, input, 1, {});
   return cast(wide_matmul(input, other), input.dtype());
 }
 
@@ -217,7 +228,7 @@ Tensor add_product(const Tensor& input, const Tensor& left, const Tensor& right,
                       "input must broadcast to the product's shape ", shape, ", got shape ",
                       input.shape());
   if (beta.real() == 1 && alpha.real() == 1 && is_affine(left, right, 0, input)) {
-    return affine(left, right, 0, input);
+    return rounded_affine(left, right, 0, input);
   }
   return map(
       input.dtype(),
@@ -308,7 +319,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const OptionalTensor& b
                       weight.size(-1), " to match weight of shape ", weight.shape(), ", got shape ",
                       input.shape());
   if (bias) require_like_input("bias", *bias, input);
-  if (is_affine(input, weight, 1, bias)) return affine(input, weight, 1, bias);
+  if (is_affine(input, weight, 1, bias)) return rounded_affine(input, weight, 1, bias);
   const Tensor product = wide_matmul(input, weight.rank() == 2 ? t(weight) : weight);
   if (!bias) return cast(product, input.dtype());
   require<ValueError>(broadcasts_to(bias->shape(), product.shape()),

@@ -156,9 +156,9 @@ class Convolution {
   Matrices<U> weights(U* data) const {
     const int64_t rows = p_.out_channels / p_.groups;
     const int64_t columns = p_.in_channels / p_.groups * taps_;
-    const Axis groups{{p_.groups, rows * columns}};
-    if (!mirrored_) return {data, groups, {{rows, columns}}, {{columns, 1}}};
-    return {data, groups, {{rows, taps_}}, {{columns / taps_, rows * taps_}, {taps_, 1}}};
+    const Axis::Loop groups{p_.groups, rows * columns};
+    if (!mirrored_) return {data, {groups}, {{rows, columns}}, {{columns, 1}}};
+    return {data, {groups}, {{rows, taps_}}, {{columns / taps_, rows * taps_}, {taps_, 1}}};
   }
 
   template <class U>

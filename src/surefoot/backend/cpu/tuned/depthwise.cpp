@@ -195,7 +195,7 @@ class Depthwise {
 
 bool try_depthwise_convolution(const ConvolutionProblem& p) {
   return p.dtype == DType::Float32 && p.groups == p.in_channels && p.groups == p.out_channels &&
-         p.groups >= 3 && Depthwise(p).try_run();
+         p.groups >= 2 && Depthwise(p).try_run();
 }
 
 }  // namespace surefoot::cpu

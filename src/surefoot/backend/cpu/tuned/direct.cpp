@@ -202,8 +202,11 @@ class Direct {
   void convolve() {
     const int64_t threads = work() >= kLeastParallelWork ? num_threads() : 1;
     // Shallow sums leave room for longer bands, and want them to repay their routes.
-    const int64_t longest = kBandRows * std::clamp<int64_t>(target_.plane / source_.plane, 1, 4);
-    const int64_t share = ceil_div(p_.groups * p_.batch * target_.plane * panels_, threads);
+    const int64_t longest =
+        kBandRows *
+        (pitch_ < width_ ? 3 : std::clamp<int64_t>(target_.plane / source_.plane, 1, 4));
+    const int64_t shared_out = p_.groups * p_.batch * target_.plane * (panels_ >= 8 ? panels_ : 1);
+    const int64_t share = ceil_div(shared_out, threads);
     const Bands bands(p_, affordable(std::clamp(share, kLeastBandRows, longest)));
     bands_ = &bands;
     const int64_t tasks = p_.groups * bands.count();
