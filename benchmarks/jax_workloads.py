@@ -21,7 +21,8 @@ def pointwise(jax: Any) -> Step:
 
 def _training(jax: Any, features: int, width: int, batch: int, update: Any) -> Step:
     """`update` maps a parameter, its two moments, its gradient and the step to the first three."""
-    jnp, start = jax.numpy, []
+    jnp = jax.numpy
+    start: list[Any] = []
     for before, after in (features, width), (width, width), (width, 10):
         start.append(_normal(len(start), after, before, scale=before**-0.5))
         start.append(_normal(len(start), after, scale=0.01))

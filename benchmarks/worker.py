@@ -25,7 +25,7 @@ class Runner:
         else:
             self.fw.set_num_threads(threads)
         if variant != "torch.compile":
-            self.fw.compile = lambda function: function
+            vars(self.fw)["compile"] = lambda function: function
         # Surefoot defers work, all of which must fall inside the timing.
         self.finish: Callable[[], None] = getattr(self.fw, "synchronize", lambda: None)
         self.step: Step = lambda: None
