@@ -99,10 +99,12 @@ CASES = [
     ),
     *(
         (function, shape, shape[1:2], shape[1:2])
-        for shape in [(150, 6), (9, 600, 1, 1), (37, 42, 2, 2), (33, 6, 7, 7), (2, 150, 3, 6), (2, 3, 33001)]
-        for function in [batch_norm, lambda x, w, b: F.group_norm(x, 3, w, b) if x.ndim > 2 else w * b * x]
+        for shape in [(9, 600, 1), (37, 42, 2, 2), (33, 6, 7, 7), (2, 150, 18), (2, 3, 33001)]
+        for function in [batch_norm, lambda x, w, b: F.group_norm(x, 3, w, b)]
     ),
     (batch_norm, (9, 5, 4, 4)),
+    (batch_norm, (150, 6), (6,), (6,)),
+    (batch_norm, (2, 2, 1 << 17)),
     (channels_last(batch_norm), (9, 5, 6, 3), (5,), (5,)),
     (channels_last(lambda x, b: F.group_norm(x, 2, None, b)), (3, 6, 5, 3), (6,)),
     (lambda x, b: F.group_norm(x, 2, None, b), (3, 40), (40,)),
@@ -118,7 +120,7 @@ CASES = [
             lambda x, w: F.rms_norm(x, w.shape, w, 1e-3),
         ]
     ),
-]  # fmt: skip
+]
 
 
 def evaluate(dtype, function, *shapes):
