@@ -17,7 +17,8 @@ namespace {
 Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
 
 /// Completes `problem` with the addresses of its operands, and runs it.
-Tensor solve(MatmulProblem& problem, const View& a, const View& b, const View* bias, Shape shape) {
+Tensor solve(MatmulProblem& problem, const View& a, const View& b, const View* bias,
+             const Shape& shape) {
   const double work = static_cast<double>(shape.numel()) * static_cast<double>(problem.k);
   const auto run = [&](const engine::Call& call) {
     problem.a.data = call.operands[0];
@@ -29,7 +30,7 @@ Tensor solve(MatmulProblem& problem, const View& a, const View& b, const View* b
   const engine::ResultType type{a.dtype, shape.numel()};
   auto results = bias != nullptr ? engine::solve({&a, &b, bias}, {type}, work, run)
                                  : engine::solve({&a, &b}, {type}, work, run);
-  return Tensor(View(std::move(results[0]), a.dtype, std::move(shape)));
+  return Tensor(View(std::move(results[0]), a.dtype, shape));
 }
 
 Tensor run_matmul(const View& a, const View& b) {
