@@ -69,6 +69,9 @@ CASES = [
             lambda x: unpool(x, 3, 2, 1),
         ]
     ),
+    (channels_last(resize("bilinear", scale_factor=2)), (2, 11, 5, 3)),
+    (channels_last(lambda x: resize("bilinear", scale_factor=1)(x).mul_(2) + x), (2, 8, 2, 3)),
+    (channels_last(partial(F.avg_pool2d, kernel_size=3, stride=2, padding=1)), (2, 33, 9, 6)),
     (resize("linear", scale_factor=4), (3, 15, 21)),
     (resize("linear", scale_factor=1), (3, 2, 5)),
     (resize("trilinear", size=(7, 3, 10), align_corners=True), (2, 2, 3, 5, 4)),
@@ -104,7 +107,7 @@ CASES = [
     ),
     (batch_norm, (9, 5, 4, 4)),
     (batch_norm, (150, 6), (6,), (6,)),
-    (batch_norm, (2, 2, 1 << 17)),
+    (batch_norm, (2, 2, 1 << 19)),
     (channels_last(batch_norm), (9, 5, 6, 3), (5,), (5,)),
     (channels_last(lambda x, b: F.group_norm(x, 2, None, b)), (3, 6, 5, 3), (6,)),
     (lambda x, b: F.group_norm(x, 2, None, b), (3, 40), (40,)),

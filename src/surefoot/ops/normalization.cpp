@@ -38,12 +38,15 @@ Tensor inverse_deviation(const Tensor& variance, double eps) {
       math_dtype(variance.dtype()), [](Expr v, Expr e) { return 1 / sqrt(v + e); }, variance, eps);
 }
 
+bool is_channels_last(const Tensor& input) {
+  return is_contiguous(input, MemoryFormat::ChannelsLast) ||
+         is_contiguous(input, MemoryFormat::ChannelsLast3d);
+}
+
 /// A result lies in memory as its input does, and code written for PyTorch relies on a norm's being
 /// contiguous unless that is channels-last.
 Tensor in_standard_layout(const Tensor& input) {
-  const bool channels_last = is_contiguous(input, MemoryFormat::ChannelsLast) ||
-                             is_contiguous(input, MemoryFormat::ChannelsLast3d);
-  return channels_last ? input : row_major(input);
+  return is_channels_last(input) ? input : row_major(input);
 }
 
 Operand or_else(const Tensor& tensor, int number) {
@@ -271,13 +274,16 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const OptionalTensor&
   const Shape column{num_groups, channels / num_groups, 1};
   const Tensor gain = parameter("weight", weight, input, {channels}, column);
   const Tensor shift = parameter("bias", bias, input, {channels}, column);
-  const Tensor groups =
-      reshaped(in_standard_layout(input),
-               {input.size(0), column[0], column[1], input.shape().slice(2, input.rank()).numel()});
+  const Tensor groups = reshaped(row_major(input), {input.size(0), column[0], column[1],
+                                                    input.shape().slice(2, input.rank()).numel()});
   const DimSet dims = DimSet::range(2, 4);
-  return reshaped(
+  const Tensor result = reshaped(
       standardize(groups, dims, DimSet::only(3), Moments(groups.detach(), dims), gain, shift, eps),
       input.shape());
+  // Two transpositions cost less than statistics across a channels-last tensor do.
+  return input.is_contiguous() || !is_channels_last(input)
+             ? result
+             : copy(result, input.view().memory_order());
 }
 
 Tensor rms_norm(const Tensor& input, const Ints& normalized_shape, const OptionalTensor& weight,

@@ -122,7 +122,7 @@ OptionalTensor tuned_scale_and_shift(const Tensor& input, DimSet cells, const Te
   // A map fuses with the activation that follows. That pays once the input outgrows the cache, and
   // if the planes are long enough for it to run at full speed.
   const Channels sizes = *channels_of(input, cells);
-  if (sizes.inner >= 512 && input.numel() >= 1 << 19) return {};
+  if (sizes.inner >= 512 && input.numel() >= 1 << 21) return {};
   const Shape shape = cells.reduced(input.shape(), true);
   const Tensor centre = per_cell(mean, shape);
   const Tensor slope = per_cell(factor, shape);

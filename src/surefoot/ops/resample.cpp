@@ -47,7 +47,22 @@ Tensor along_depth(const Tensor& input, const Matrices& axes) {
                {plane, plane});
 }
 
+/// With the channels innermost, both passes add whole vectors and nothing is transposed.
+Tensor along_pixels(Tensor pixels, const Matrices& axes) {
+  const bool shrinks = axes->front().weights().output < pixels.size(1);
+  for (const int dim : {shrinks ? 1 : 2, shrinks ? 2 : 1}) {
+    const AxisWeights axis = (*axes)[dim - 1].weights();
+    const int64_t row = pixels.shape().slice(dim + 1, 4).numel();
+    pixels = apply(pixels, pixels.shape().with(dim, axis.output), axes, axis, {row, row});
+  }
+  return Tensor(pixels.view().permuted({0, 3, 1, 2}));
+}
+
 Tensor along_all(const Tensor& input, const Matrices& axes) {
+  if (axes->size() == 2 && input.rank() == 4 && input.size(1) >= 8 && !input.is_contiguous()) {
+    const Tensor pixels(input.view().permuted({0, 2, 3, 1}));
+    if (pixels.is_contiguous()) return along_pixels(pixels, axes);
+  }
   if (axes->size() < 3) return along_planes(input, axes);
   const AxisWeights depth = axes->front().weights();
   return depth.output < depth.input ? along_planes(along_depth(input, axes), axes)
@@ -113,7 +128,8 @@ Tensor resample(const Tensor& input, std::vector<AxisMatrix> axes) {
   const Tensor values = input.detach();
   const auto matrices = std::make_shared<const std::vector<AxisMatrix>>(std::move(axes));
   const Tensor result = along_all(values, matrices);
-  return record(result.is(values) ? copy(values) : result, {input}, {},
+  const bool unchanged = result.view().storage == values.view().storage;
+  return record(unchanged ? copy(values) : result, {input}, {},
                 [matrices](const Backward& context) {
                   std::vector<AxisMatrix> back;
                   back.reserve(matrices->size());
