@@ -30,6 +30,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   add_compile_options(-mstringop-strategy=libcall -fno-plt)
 endif()
 
+# Parsing the standard headers is a third of a cold build. A compiler cache does better without.
+function(precompile target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE ${ARGN} <algorithm> <array> <atomic> <cmath>
+                              <functional> <memory> <optional> <span> <string> <variant> <vector>)
+  endif()
+endfunction()
+
 add_subdirectory(src)
 if(SUREFOOT_PYTHON)
   add_subdirectory(bindings)

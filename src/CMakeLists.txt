@@ -11,6 +11,7 @@ set_source_files_properties(${hot_loops} ${tuned_drivers} PROPERTIES
 
 add_library(surefoot STATIC ${sources})
 add_library(Surefoot::surefoot ALIAS surefoot)
+precompile(surefoot)
 target_compile_features(surefoot PUBLIC cxx_std_20)
 target_include_directories(surefoot PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -5,6 +5,7 @@ Usage: run_clang_tidy.py BUILD_FOLDER [FILE...]
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1].resolve()
 FOLDERS = ("src", "bindings", "tests", "examples")
+# An option that only GCC knows, and the build's precompiled headers.
+FOREIGN = r" -mstringop-strategy=libcall|( -Xclang)? -include(-pch)?( -Xclang)? \S*cmake_pch\S*"
 
 
 def main() -> int:
@@ -23,8 +26,8 @@ def main() -> int:
         for command in json.loads((build / "compile_commands.json").read_text())
         if any(Path(command["file"]).is_relative_to(ROOT / folder) for folder in FOLDERS)
     }
-    for command in commands.values():  # only GCC knows this option
-        command["command"] = command["command"].replace(" -mstringop-strategy=libcall", "")
+    for command in commands.values():
+        command["command"] = re.sub(FOREIGN, "", command["command"])
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
