@@ -23,7 +23,7 @@ char* thread_registers(int64_t bytes) {
 }
 
 /// From here on a kernel's operands are unlikely to be in a core's own cache.
-constexpr int64_t kStreaming = int64_t{1} << 19;
+constexpr int64_t kStreaming = int64_t{1} << 17;
 constexpr int64_t kLine = 64;
 
 bool is_native(DType dtype) { return dtype == math_dtype(dtype); }
@@ -86,6 +86,22 @@ void Evaluator::plan_direct_access() {
       direct_[id] = direct(stores[i], dtype, false);
     }
   }
+}
+
+bool Evaluator::needs_no_registers() const {
+  if (schedule_.body.empty() || schedule_.body.back().action != Action::Native ||
+      kernel_.stores.size() != schedule_.results.size()) {
+    return false;
+  }
+  const auto& writes = schedule_.body.back().segment->writes;
+  const auto is_read_in_place = [&](const Schedule::Step& step) {
+    return direct_[step.id].is_input;
+  };
+  const auto is_written_in_place = [&](ir::Id id) {
+    return direct_[id].memory != nullptr && std::ranges::count(writes, id) == 1;
+  };
+  return std::all_of(schedule_.body.begin(), schedule_.body.end() - 1, is_read_in_place) &&
+         std::ranges::all_of(schedule_.results, is_written_in_place);
 }
 
 /// One step reads a block from memory while the rest work in the cache, and the hardware then stops
@@ -165,10 +181,6 @@ void Evaluator::call(const Schedule::Step& step, Span span) {
   SmallVector<const void*, 32> reads;
   SmallVector<void*, 16> writes;
   for (const ir::Id id : step.segment->reads) reads.push_back(values_[id]);
-  for (const int table : step.segment->tables) {
-    reads.push_back(kernel_.inputs[table].data);
-    reads.push_back(&kernel_.inputs[table].size);
-  }
   for (const ir::Id id : step.segment->writes) writes.push_back(destination(id, span.start));
   const int length = kernel_.row_length != 0 ? static_cast<int>(kernel_.row_length) : span.count;
   step.function(reads.data(), writes.data(), span.count / length, length);

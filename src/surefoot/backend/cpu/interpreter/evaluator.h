@@ -15,6 +15,8 @@ class Evaluator {
   void run(int64_t start, int count);
   /// From now on, where `staged[i]` is not null, it holds the block's values of input `i`.
   void read_staged(const void* const* staged) { staged_ = staged; }
+  /// Whether one loop goes straight from memory to memory, so that a block may be of any length.
+  bool needs_no_registers() const;
   /// The last block's values of a result, counted from the end: 1 is the last.
   const void* result(int from_end) const {
     return values_[schedule_.results[schedule_.results.size() - from_end]];

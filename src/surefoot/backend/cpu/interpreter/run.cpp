@@ -42,8 +42,9 @@ void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin
     if (first > begin) poll_interrupt();
     const int64_t last = std::min(end, first + between_polls);
     Evaluator evaluator(kernel, schedule, static_cast<int>(std::min(block, last - first)));
-    for (int64_t start = first; start < last; start += block) {
-      const auto count = static_cast<int>(std::min(block, last - start));
+    const int64_t stride = evaluator.needs_no_registers() ? last - first : block;
+    for (int64_t start = first; start < last; start += stride) {
+      const auto count = static_cast<int>(std::min(stride, last - start));
       evaluator.run(start, count);
       consume(evaluator, start, count);
     }

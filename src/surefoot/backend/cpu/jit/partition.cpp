@@ -1,6 +1,7 @@
 #include "surefoot/backend/cpu/jit/partition.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 
 namespace surefoot::cpu::jit {
@@ -12,6 +13,8 @@ using ir::kNone;
 using ir::Opcode;
 
 enum class Kind : uint8_t { Interpreted, Positions, Arithmetic };
+/// A stage, and what runs in it. Groups run in rising order.
+using Group = std::pair<int, Kind>;
 
 bool calls_library(Opcode opcode, DType dtype) {
   switch (opcode) {
@@ -41,8 +44,9 @@ bool interprets_faster(const ir::Program& program, const ir::Instruction& instru
 
 Kind kind_of(const ir::Program& program, const ir::Instruction& instruction, Extent extent) {
   const Opcode opcode = instruction.opcode;
-  if (extent != Extent::Step || opcode == Opcode::Input || opcode == Opcode::Spread ||
-      calls_library(opcode, instruction.dtype) || interprets_faster(program, instruction)) {
+  if (extent != Extent::Step || opcode == Opcode::Input || opcode == Opcode::Gather ||
+      opcode == Opcode::Spread || calls_library(opcode, instruction.dtype) ||
+      interprets_faster(program, instruction)) {
     return Kind::Interpreted;
   }
   const auto is_wide = [&](Id arg) { return arg != kNone && is_integer(program.code[arg].dtype); };
@@ -57,6 +61,30 @@ bool is_lengthy(Opcode opcode) { return opcode >= Opcode::Exp && opcode <= Opcod
 template <class T>
 void add_once(std::vector<T>& list, T item) {
   if (std::ranges::find(list, item) == list.end()) list.push_back(item);
+}
+
+/// Moves what is computed from inputs alone to the loop that first needs it, which spares a
+/// register.
+void postpone(const ir::Program& program, const std::vector<Id>& owner,
+              const std::vector<Extent>& extent, std::vector<Group>& group) {
+  constexpr Group kNever{INT_MAX, Kind::Interpreted};
+  std::vector<Group> first_use(group.size(), kNever);
+  const auto is_at_hand = [&](Id arg) {
+    if (arg == kNone || extent[arg] != Extent::Step) return true;
+    const Opcode maker = program.code[owner[arg]].opcode;
+    return maker == Opcode::Input || maker == Opcode::Spread;
+  };
+  for (auto id = static_cast<Id>(group.size()) - 1; id >= 0; --id) {
+    if (owner[id] != id) continue;
+    const ir::Instruction& instruction = program.code[id];
+    if (group[id].second == Kind::Arithmetic && first_use[id].second == Kind::Arithmetic &&
+        !is_lengthy(instruction.opcode) && std::ranges::all_of(instruction.args, is_at_hand)) {
+      group[id] = first_use[id];
+    }
+    for (const Id arg : instruction.args) {
+      if (arg != kNone) first_use[owner[arg]] = std::min(first_use[owner[arg]], group[id]);
+    }
+  }
 }
 
 /// Finds what each segment takes from outside, and what the outside takes from it.
@@ -77,8 +105,6 @@ void connect(const ir::Program& program, const std::vector<Id>& owner, Partition
     for (const Id arg : instruction.args) {
       if (arg != kNone) use(owner[arg], user);
     }
-    if (user >= 0 && instruction.opcode == Opcode::Gather)
-      add_once(partition.segments[user].tables, static_cast<int>(instruction.immediate));
   }
   for (const Id result : program.results) use(owner[result], -1);
 }
@@ -101,7 +127,6 @@ Partition::Partition(const ir::Program& program, int smallest)
   const std::vector<Id> owner = owners(program);
   const std::vector<Extent> extent = extents(program);
   // An instruction's stage is one more than that of an argument of another kind.
-  using Group = std::pair<int, Kind>;
   std::vector<Group> group;
   std::vector<bool> after_lengthy;
   for (const ir::Instruction& instruction : program.code) {
@@ -121,6 +146,7 @@ Partition::Partition(const ir::Program& program, int smallest)
     after_lengthy.push_back(is_lengthy(instruction.opcode) ||
                             std::ranges::any_of(instruction.args, waits));
   }
+  postpone(program, owner, extent, group);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Id id) { return group[id]; });
 

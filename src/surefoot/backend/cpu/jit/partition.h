@@ -14,10 +14,7 @@ using Function = void (*)(const void* const* reads, void* const* writes, int64_t
 /// Instructions that become one loop, whose intermediates never leave the CPU's registers.
 struct Segment {
   std::vector<ir::Id> code;
-  /// Values from outside, each as long as its extent asks. After them come the address and the size
-  /// of each table.
-  std::vector<ir::Id> reads;
-  std::vector<int> tables;
+  std::vector<ir::Id> reads;  ///< values from outside, each as long as its extent asks
   std::vector<ir::Id> writes;
   bool finds_positions = false;  ///< it works on int64, which would halve a float loop's width
 };

@@ -56,12 +56,6 @@ std::string loop(const ir::Program& original, const Segment& segment, int number
     if (extent[id] == Extent::Row) each_row += text("    ", read("[row]"), "\n");
     if (extent[id] == Extent::Step) each_step += text("      ", read("[i]"), "\n");
   }
-  for (const int table : segment.tables) {
-    const char* type = ir::memory_type(program.inputs[table].dtype);
-    once += text("  const ", type, "* table", table, " = (const ", type, "*)reads[", slot, "];\n",
-                 "  const int64_t size", table, " = *(const int64_t*)reads[", slot + 1, "];\n");
-    slot += 2;
-  }
   std::vector<Id> constants;
   for (const Id id : segment.code) {
     for (const Id arg : program.code[id].args) {
