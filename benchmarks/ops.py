@@ -126,6 +126,7 @@ def _places(data: Data) -> Any:
 
 
 X, POSITIVE, MASK, IMAGE = Data.normal, Data.positive, Data.mask, Data.image
+LANES: list[tuple[str, int, Any]] = [("rows", 1, X), ("columns", 0, X), ("short rows", 1, _short)]
 FORWARD: dict[str, Any] = {"backward": False}
 NOISY: dict[str, Any] = {"backward": False, "random": True}
 ROUGH: dict[str, Any] = {"tolerance": 5e-2}
@@ -191,7 +192,7 @@ def _reductions() -> None:
     for name in ["sum", "mean", "max", "norm", "var", "std", "argmax"]:
         flags = FORWARD if name == "argmax" else {}
         method(name, **flags)
-        for title, dim, on in [("rows", 1, X), ("columns", 0, X), ("short rows", 1, _short)]:
+        for title, dim, on in LANES:
             if name not in ("mean", "std"):
                 op(f"{name}({title})", _along(name, dim), on, **flags)
     op("mean(channels)", lambda _, x: x.mean((0, 2, 3)), IMAGE)
@@ -199,7 +200,7 @@ def _reductions() -> None:
         method(name, on=MASK, title=f"{name}[bool]", **FORWARD)
         method(name, 1, on=MASK, title=f"{name}(rows)[bool]", **FORWARD)
     for name in ["cumsum", "softmax", "log_softmax"]:
-        for title, dim, on in [("rows", 1, X), ("columns", 0, X), ("short rows", 1, _short)]:
+        for title, dim, on in LANES:
             method(name, dim, on=on, title=f"{name}({title})")
     method("cumsum", 0, on=_flat, title="cumsum(flat)", transposed=False)
     method("cumsum", 1, on=MASK, title="cumsum[bool]", **FORWARD)

@@ -91,6 +91,20 @@ def test_integers_on_both_sides_of_what_doubles_hold():
         same(sf.tensor((a / 4).astype(dtype)).long(), (a / 4).astype(dtype).astype(np.int64))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16", "uint16", "int32"])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (45, 77), (131, 77)])
+def test_conversions_of_narrow_integers(shape, dtype):
+    array = numbers(shape, "int64", 2**32).astype(dtype)
+    wide = array.astype("float32")
+    x = sf.tensor(array)
+    same(x.float(), wide)
+    same(x.T.contiguous().float(), wide.T)
+    both = x.T.contiguous()
+    same(both.float() * (both.long() % 2), wide.T * (array.T % 2).astype("float32"))
+    same(sf.tensor(array).float() + 1, wide + 1)  # the result may take the input's memory
+    same((x.float() / 4).long(), (wide / 4).astype("int64"))
+
+
 @pytest.mark.parametrize("length", [5, 32, 75, 600])
 def test_extremes_notice_nan_anywhere(length):
     array = numbers((length + 1, length))

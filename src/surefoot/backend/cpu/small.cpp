@@ -60,9 +60,9 @@ SmallProgram::SmallProgram(const ir::Function& function) {
     if (instruction.opcode == ir::Opcode::Constant) {
       step.action = Action::Constant;
       step.constant = element_of(instruction);
-    } else if (instruction.opcode == ir::Opcode::Input) {
-      const ir::Input& input = program.inputs[instruction.immediate];
-      const bool borrows = input.kind == ir::InputKind::Tensor && is_native(step.dtype) &&
+    } else if (given.action != Schedule::Action::Compute) {
+      const ir::Input& input = program.inputs[given.immediate];
+      const bool borrows = input.kind == ir::InputKind::Tensor && is_native(input.dtype) &&
                            step.dtype != DType::Bool && !step.writes_result;
       step.operand = input.operand;
       step.action = borrows ? Action::LoadOrBorrow : Action::Load;

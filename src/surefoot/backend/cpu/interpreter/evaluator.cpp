@@ -65,7 +65,8 @@ void Evaluator::plan_direct_access() {
     if (step.action != Action::Load) continue;
     const ir::Argument& input = kernel_.inputs[step.immediate];
     const Schedule::Life& life = schedule_.lives[step.id];
-    bool in_place = is_native(step.dtype) && step.dtype != DType::Bool;
+    bool in_place =
+        is_native(kernel_.program.inputs[step.immediate].dtype) && step.dtype != DType::Bool;
     for (int i = 0; i < stores.size(); ++i) {
       if (stores[i].data != input.data) continue;
       in_place = in_place && life.last_use < std::ssize(schedule_.body);
@@ -196,8 +197,8 @@ void Evaluator::call(const Schedule::Step& step, Span span) {
       return step.loop(out, arg(0), arg(1), arg(2), count);
     case Action::Load:
       if (direct_[step.id].is_input) return;
-      if (staged_ != nullptr && staged_[step.immediate] != nullptr) {
-        values_[step.id] = staged_[step.immediate];
+      if (staged_ != nullptr && staged_[step.id] != nullptr) {
+        values_[step.id] = staged_[step.id];
         return;
       }
       [[fallthrough]];

@@ -13,7 +13,7 @@ class Evaluator {
 
   /// Runs steps `[start, start + count)`, which are whole rows if the kernel has rows.
   void run(int64_t start, int count);
-  /// From now on, where `staged[i]` is not null, it holds the block's values of input `i`.
+  /// From now on, where `staged[id]` is not null, it holds the block's values of that load.
   void read_staged(const void* const* staged) { staged_ = staged; }
   /// Whether one loop goes straight from memory to memory, so that a block may be of any length.
   bool needs_no_registers() const;

@@ -48,6 +48,8 @@ struct LoopTable {
   /// The loop for an instruction whose last argument has the dtype `argument`, or null.
   Loop (*find)(ir::Opcode opcode, DType result, DType argument);
   MemoryLoops (*memory)(DType dtype);
+  /// Loads that turn an integer dtype of up to 32 bits straight into float32.
+  MemoryLoops (*floats_from)(DType dtype);
   CombineLoops (*combine)(ir::Combine combine, DType dtype);
   /// Loads the positions of a patch themselves.
   void (*positions)(void* out, const void* unused, const Patch& patch);

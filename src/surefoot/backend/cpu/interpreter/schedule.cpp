@@ -48,6 +48,20 @@ std::span<const Id> writes_of(const Step& step) {
   return step.segment != nullptr ? std::span(step.segment->writes) : std::span(&step.id, 1);
 }
 
+/// Makes a cast of a narrow integer input to float32, as of an image, into a load of its own, so
+/// that it does not pass through int64.
+void load_as_float(const ir::Program& program, Step& step) {
+  if (program.code[step.id].opcode != Opcode::Cast || step.dtype != DType::Float32) return;
+  const ir::Instruction& source = program.code[step.args[0]];
+  if (action_of(program, source) != Action::Load || !is_integer(source.dtype) ||
+      source.dtype == DType::Int64)
+    return;
+  step.action = Action::Load;
+  step.args[0] = step.id;
+  step.immediate = source.immediate;
+  step.memory = loop_table().floats_from(source.dtype);
+}
+
 /// A step for each instruction or segment, needed or not.
 std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options& options,
                             const std::vector<Id>& owner, const std::vector<Extent>& extent) {
@@ -87,6 +101,7 @@ std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options&
     if (step.action == Action::Compute) step.loop = find_loop(program, instruction);
     if (step.action == Action::Fold)
       step.combine = table.combine(static_cast<ir::Combine>(step.immediate), step.dtype);
+    load_as_float(program, step);
     steps.push_back(step);
   }
   return steps;

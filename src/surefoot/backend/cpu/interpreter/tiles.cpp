@@ -65,7 +65,7 @@ class Tiling {
     const int64_t tiles = kernel_.steps / (matrix_.rows * matrix_.columns) * down_ * across_;
     parallel_for(tiles, 2 * kTileSteps / (rows_ * columns_), [&](int64_t begin, int64_t end) {
       char* memory = thread_tiles(loads_.size() * tile_bytes());
-      SmallVector<const void*, 16> staged(kernel_.inputs.size(), nullptr);
+      SmallVector<const void*, 16> staged(static_cast<int>(kernel_.program.code.size()), nullptr);
       Evaluator evaluator(kernel_, schedule_,
                           static_cast<int>(std::max<int64_t>(columns_, kBlock)));
       evaluator.read_staged(staged.data());
@@ -92,8 +92,7 @@ class Tiling {
     const int together = std::max(kBlock / static_cast<int>(columns_), 1);
     for (int row = 0; row < rows; row += together) {
       for (int i = 0; i < loads_.size(); ++i) {
-        staged[loads_[i]->immediate] =
-            memory + (i * tile_bytes()) + (row * pitch_ * width(*loads_[i]));
+        staged[loads_[i]->id] = memory + (i * tile_bytes()) + (row * pitch_ * width(*loads_[i]));
       }
       evaluator.run(start + (row * matrix_.columns), std::min(together, rows - row) * columns);
     }

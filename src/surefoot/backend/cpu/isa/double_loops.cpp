@@ -252,19 +252,12 @@ Loop find_on_integers(Opcode opcode, DType result) {
 
 Loop find_double_loop(Opcode opcode, DType result, DType argument) {
   if (argument == DType::Int64) return find_on_integers(opcode, result);
-  const bool truncates = opcode == Opcode::Cast && result == DType::Int64;
-  const auto exact_integer = [](auto x, auto) { return convert::to_integer(x); };
   if (argument == DType::Float64) {
-    if (!truncates) return find_function(opcode);
+    if (opcode != Opcode::Cast || result != DType::Int64) return find_function(opcode);
     return guarded<int64_t, double, 1>([](Doubles x, Doubles) { return to_integer(x); },
-                                       exact_integer);
+                                       [](double x, double) { return convert::to_integer(x); });
   }
-  if (argument != DType::Float32) return nullptr;
-  if (truncates) {
-    return guarded<int64_t, float, 1>([](Floats x, Floats) { return to_integer(widened(x)); },
-                                      exact_integer);
-  }
-  if (opcode != Opcode::Pow) return nullptr;
+  if (argument != DType::Float32 || opcode != Opcode::Pow) return nullptr;
   return guarded<float, float, 2>(
       [](Floats a, Floats b)
           __attribute__((always_inline)) { return power(widened(a), widened(b)); },

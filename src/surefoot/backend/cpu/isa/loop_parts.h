@@ -17,6 +17,7 @@ namespace surefoot::cpu::SUREFOOT_ISA {
 using Bool = uint8_t;
 
 MemoryLoops memory_loops(DType dtype);
+MemoryLoops floats_from(DType dtype);
 /// Does to a register what a store to `dtype` and a load would.
 Loop narrowing_loop(DType dtype);
 void load_positions(void* out, const void* unused, const Patch& patch);

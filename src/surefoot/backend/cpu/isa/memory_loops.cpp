@@ -121,7 +121,7 @@ struct Access {
 
   using V = Vector<R>;
   /// Whether a value has the same bytes in memory and in a register.
-  static constexpr bool kIsNative = sizeof(M) == sizeof(R) && sizeof(R) > 1;
+  static constexpr bool kIsNative = __is_same(M, R) && sizeof(R) > 1;
 
   static void copy_row(void* to, const void* from, int length) {
     fill_row(static_cast<R*>(to), length,
@@ -265,6 +265,22 @@ MemoryLoops memory_loops(DType dtype) {
     using A = Access<Format>;
     return MemoryLoops{A::load, A::store, A::gather, A::assign, A::load_across};
   });
+}
+
+MemoryLoops floats_from(DType dtype) {
+  const auto loads = []<class M>(M) {
+    using A = Access<Plain<M, float>>;
+    return MemoryLoops{.load = A::load, .load_across = A::load_across};
+  };
+  switch (dtype) {
+      // clang-format off
+    case DType::UInt8: return loads(uint8_t{});
+    case DType::Int8: return loads(int8_t{});
+    case DType::Int16: return loads(int16_t{});
+    case DType::UInt16: return loads(uint16_t{});
+    default: return loads(int32_t{});
+      // clang-format on
+  }
 }
 
 void load_positions(void* out, const void* /*unused*/, const Patch& given) {

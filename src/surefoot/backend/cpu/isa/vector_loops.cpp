@@ -192,8 +192,21 @@ Loop find_cast(DType to) {
   }
 }
 
+/// Through int32, for which there is an instruction, unless the block holds a number too large.
+void truncate(void* out, const void* a, const void* b, const void* c, int count) {
+  int large = 0;
+  for (int i = 0; i < count; ++i)
+    large |= math::abs(static_cast<const float*>(a)[i]) < 0x1p31F ? 0 : 1;
+  const Loop loop = large != 0
+                        ? find_cast<float>(DType::Int64)
+                        : unary<int64_t, float>([](float x) { return static_cast<int32_t>(x); });
+  loop(out, a, b, c, count);
+}
+
 Loop find(Opcode opcode, DType result, DType argument) {
   if (opcode == Opcode::Random) return find_random(result);
+  if (opcode == Opcode::Cast && argument == DType::Float32 && result == DType::Int64)
+    return truncate;
   if (const Loop loop = find_double_loop(opcode, result, argument)) return loop;
   const bool cast = opcode == Opcode::Cast;
   switch (argument) {
@@ -212,6 +225,6 @@ Loop find(Opcode opcode, DType result, DType argument) {
 
 }  // namespace
 
-const LoopTable kLoops{find, memory_loops, combine_loops, load_positions};
+const LoopTable kLoops{find, memory_loops, floats_from, combine_loops, load_positions};
 
 }  // namespace surefoot::cpu::SUREFOOT_ISA

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "surefoot/backend/cpu/interpreter/loops.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
 #include "surefoot/core/thread_pool.h"
@@ -185,10 +186,12 @@ void run_shuffle(uint64_t key, uint64_t first, int64_t count, int64_t* order) {
 IndexRange find_range(const int64_t* indices, int64_t count) {
   IndexRange range{indices[0], indices[0]};
   std::mutex mutex;
+  const auto least = cpu::loop_table().combine(ir::Combine::Minimum, DType::Int64).fold;
+  const auto greatest = cpu::loop_table().combine(ir::Combine::Maximum, DType::Int64).fold;
   parallel_for(count, 2 * kGrain, [&](int64_t begin, int64_t end) {
-    IndexRange own{indices[begin], indices[begin]};
-    for (int64_t i = begin; i < end; ++i)
-      own = {std::min(own.min, indices[i]), std::max(own.max, indices[i])};
+    IndexRange own{};
+    least(&own.min, indices + begin, 1, static_cast<int>(end - begin));
+    greatest(&own.max, indices + begin, 1, static_cast<int>(end - begin));
     const std::scoped_lock lock(mutex);
     range = {std::min(range.min, own.min), std::max(range.max, own.max)};
   });

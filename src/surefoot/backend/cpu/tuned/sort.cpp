@@ -119,7 +119,8 @@ class Sorter {
   /// Keeps the best so far in order.
   void insert_best(const T* lane, Entry* best) const {
     for (int64_t i = 0; i < length_; ++i) {
-      if (i >= wanted_ && (i = next_contender(lane, i, best[wanted_ - 1])) == length_) return;
+      if (i >= wanted_) i = next_contender(lane, i, best[wanted_ - 1]);
+      if (i == length_) return;
       const Entry own = entry(lane, i);
       int64_t at = std::min(i, wanted_);
       for (; at > 0 && own < best[at - 1]; --at) best[at] = best[at - 1];
@@ -131,7 +132,8 @@ class Sorter {
   void select_best(const T* lane, Entry* best) const {
     int64_t held = 0;
     for (int64_t i = 0; i < length_; ++i) {
-      if (i >= room_ && (i = next_contender(lane, i, best[wanted_ - 1])) == length_) break;
+      if (i >= room_) i = next_contender(lane, i, best[wanted_ - 1]);
+      if (i == length_) break;
       best[held++] = entry(lane, i);
       if (held < room_) continue;
       std::nth_element(best, best + wanted_ - 1, best + held);
