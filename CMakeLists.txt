@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(Surefoot VERSION ${version} LANGUAGES CXX)
 
 option(SUREFOOT_PYTHON "Build the Python extension" OFF)
+option(SUREFOOT_CUDA "Build the CUDA back end, if NVIDIA's cuda.h is found" ON)
 option(SUREFOOT_TESTS "Build the C++ tests, if GoogleTest is installed" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -98,3 +98,19 @@ $(REFERENCE)/bin/python:
 
 $(BUILD)/samples/index.json: $(addprefix tests/conformance/,record.py codec.py verdict.py) | $(TORCH_PYTHON)
 	$(TORCH_PYTHON) tests/conformance/record.py $(BUILD)/samples
+
+# Needs a GPU, and no network once `make build` has run. Name a Python that has PyTorch for CUDA in
+# CUDA_TORCH_PYTHON to time that too. Without compute-sanitizer, `COMPUTE_SANITIZER=` leaves it out.
+CUDA_TORCH_PYTHON ?= $(PYTHON)
+COMPUTE_SANITIZER ?= compute-sanitizer
+.PHONY: test-cuda
+test-cuda: build
+	python -m surefoot --doctor
+	python -c 'import surefoot; surefoot.cuda.init()'
+	python -m pytest tests/cuda $(ARGS)
+	for tool in $(if $(COMPUTE_SANITIZER),memcheck racecheck synccheck); do \
+		$(COMPUTE_SANITIZER) --tool $$tool --error-exitcode 1 --report-api-errors no \
+			python -m pytest -q tests/cuda/test_kernels.py tests/cuda/test_libraries.py || exit; \
+	done
+	python examples/train_classifier.py --device cuda --output $(BUILD)/classifier.png
+	python benchmarks/run_cuda.py --torch-python $(CUDA_TORCH_PYTHON)

@@ -1,5 +1,7 @@
 #include "argument.h"
 
+#include "surefoot/backend/cuda/gpu.h"
+
 namespace surefoot::python {
 namespace {
 
@@ -181,8 +183,9 @@ bool Argument<nb::handle>::accepts(PyObject* /*object*/) { return true; }
 nb::handle Argument<nb::handle>::convert(const Given* given) { return given->object; }
 
 TensorOptions Argument<TensorOptions>::convert(const Given* given) {
-  require<NotImplementedError>(Argument<std::optional<bool>>::convert(given + 4) != true,
-                               "pin_memory must be False, as Surefoot has no CUDA back end");
+  // With a GPU it is only a hint, since every upload passes through pinned memory anyway.
+  if (Argument<std::optional<bool>>::convert(given + 4) == true && cuda::device_count() == 0)
+    fail<NotImplementedError>("pin_memory must be False without a GPU, and ", cuda::absence());
   return {Argument<std::optional<DType>>::convert(given),
           Argument<std::optional<Device>>::convert(given + 2), Argument<bool>::convert(given + 3)};
 }

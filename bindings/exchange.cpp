@@ -3,8 +3,10 @@
 #include <nanobind/ndarray.h>
 
 #include "declare.h"
+#include "surefoot/backend/cuda/gpu.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/engine/engine.h"
+#include "surefoot/engine/foreign.h"
 
 namespace surefoot::python {
 namespace {
@@ -19,7 +21,7 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
 }
 
 Tensor borrow(void* data, const Shape& shape, Ints strides, DType dtype, bool read_only,
-              std::shared_ptr<void> lender) {
+              std::shared_ptr<void> lender, Device device = {}) {
   int64_t elements = shape.numel() == 0 ? 0 : 1;
   for (int dim = 0; dim < shape.rank(); ++dim) {
     if (shape[dim] <= 1 || shape.numel() == 0) strides[dim] = shape.contiguous_strides()[dim];
@@ -29,30 +31,70 @@ Tensor borrow(void* data, const Shape& shape, Ints strides, DType dtype, bool re
   }
   require<ValueError>(reinterpret_cast<uintptr_t>(data) % itemsize(real_dtype(dtype)) == 0,
                       "the array's memory must be aligned to its elements; copy() it first");
-  return Tensor(View(
-      engine::borrow(data, checked_mul(elements, itemsize(dtype)), std::move(lender), read_only),
-      dtype, shape, std::move(strides), 0));
+  return Tensor(View(engine::borrow_on(device, data, checked_mul(elements, itemsize(dtype)),
+                                       std::move(lender), read_only),
+                     dtype, shape, std::move(strides), 0));
+}
+
+/// Keeps another library's memory on a GPU until the kernels that may use it have run, since that
+/// library may hand it out again on a stream of its own.
+template <class Array>
+struct Loan {
+  Loan(Array array, Device device) : array(std::move(array)), device(device) {}
+  ~Loan() {
+    try {
+      if (!device.is_cpu()) cuda::gpu(device.index).synchronize();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next use reports it
+    }
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  Array array;
+  Device device;
+};
+
+Device device_of(int type, int index) {
+  if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return {};
+  require<NotImplementedError>(type == nb::device::cuda::value,
+                               "the array must be on the CPU or a CUDA GPU, got DLPack's device ",
+                               type);
+  return resolve(Device{DeviceType::Cuda}.with_index(index));
 }
 
 template <class Array>
 std::optional<Tensor> import_as(nb::handle source) {
   Array array;
   if (!nb::try_cast(source, array, false)) return std::nullopt;
-  require<NotImplementedError>(array.device_type() == nb::device::cpu::value,
-                               "the array must be on the CPU");
+  const Device device = device_of(array.device_type(), array.device_id());
   for (int i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
     if (dlpack_dtype(dtype) != array.dtype()) continue;
     return borrow(const_cast<void*>(array.data()),
                   Ints(array.shape_ptr(), array.shape_ptr() + array.ndim()),
                   Ints(array.stride_ptr(), array.stride_ptr() + array.ndim()), dtype,
-                  Array::ReadOnly, std::make_shared<Array>(array));
+                  Array::ReadOnly, std::make_shared<Loan<Array>>(array, device), device);
   }
   fail<TypeError>("the array must have a dtype that tensors have, got DLPack's code ",
                   int{array.dtype().code}, " with ", int{array.dtype().bits}, " bits");
 }
 
-Tensor from_dlpack(nb::handle source) {
+/// The producer of an array on a GPU must be told our stream, which is DLPack's number 1.
+nb::object ordered_before_our_stream(nb::handle source) {
+  if (!nb::hasattr(source, "__dlpack_device__") || !nb::hasattr(source, "__dlpack__") ||
+      PyType_Check(source.ptr())) {
+    return nb::borrow(source);
+  }
+  const nb::object place = call_user(source.attr("__dlpack_device__"), nb::tuple());
+  if (!PyTuple_Check(place.ptr()) || nb::len(place) != 2 ||
+      !nb::object(place[0]).equal(nb::int_(nb::device::cuda::value))) {
+    return nb::borrow(source);
+  }
+  return source.attr("__dlpack__")(nb::arg("stream") = 1);
+}
+
+Tensor from_dlpack(nb::handle given) {
+  const nb::object source = ordered_before_our_stream(given);
   if (auto writable = import_as<nb::ndarray<>>(source)) return *writable;
   if (auto read_only = import_as<nb::ndarray<nb::ro>>(source)) return *read_only;
   fail<TypeError>("ext_tensor must be an unused DLPack capsule or export one, got ",
@@ -96,7 +138,9 @@ nb::object export_as(const Tensor& tensor) {
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   return nb::cast(nb::ndarray<nb::array_api, Tags...>(
       address_of(tensor), shape.size(), shape.data(), owner_of(tensor), tensor.strides().data(),
-      dlpack_dtype(tensor.dtype()), nb::device::cpu::value));
+      dlpack_dtype(tensor.dtype()),
+      tensor.device().is_cpu() ? nb::device::cpu::value : nb::device::cuda::value,
+      std::max<int>(tensor.device().index, 0)));
 }
 
 bool is_read_only(const Tensor& tensor) { return engine::is_read_only(*tensor.view().storage); }
@@ -118,6 +162,9 @@ const Declarations declarations([] {
   });
   declare("_lend(input) -> tuple[builtins.int, builtins.bool, object]", kPrivate,
           [](const Tensor& input) -> nb::object {
+            require<TypeError>(input.device().type != DeviceType::Cuda,
+                               "the tensor must be on the CPU, got one on '", input.device(),
+                               "'; use tensor.cpu()");
             return nb::make_tuple(reinterpret_cast<intptr_t>(address_of(input)),
                                   is_read_only(input), owner_of(input));
           });

@@ -23,7 +23,7 @@ struct Overload {
 };
 
 /// The dtype that autocast gives an op's operands.
-enum class Autocast : uint8_t { None, Low, Full, Widest, Einsum, Pad };
+enum class Autocast : uint8_t { None, Low, Full, FullOnCpu, FullOnGpu, Widest, Einsum, Pad };
 
 /// The Python callable for an op. It lives as long as the process.
 struct Operation {

@@ -166,6 +166,7 @@ def build_model(height: int, width: int, classes: int) -> nn.Module:
 def fit(model: nn.Module, loader: DataLoader[Any], epochs: int, peak_lr: float) -> list[float]:
     """Train `model`, and return the loss at each step."""
     optimizer = sf.optim.AdamW(model.parameters())
+    device = next(model.parameters()).device
     steps = epochs * len(loader)
     losses: list[float] = []
     model.train()
@@ -178,7 +179,7 @@ def fit(model: nn.Module, loader: DataLoader[Any], epochs: int, peak_lr: float) 
                 optimizer.param_groups[0]["lr"] = peak_lr * min(done / 0.1, (1 - done) / 0.9)
 
                 optimizer.zero_grad()
-                loss = F.cross_entropy(model(images), labels)
+                loss = F.cross_entropy(model(images.to(device)), labels.to(device))
                 loss.backward()
                 optimizer.step()
 
@@ -191,9 +192,10 @@ def fit(model: nn.Module, loader: DataLoader[Any], epochs: int, peak_lr: float) 
 def predict(model: nn.Module, dataset: TensorDataset, batch_size: int) -> NDArray[np.int64]:
     """Return the likeliest class of each image."""
     model.eval()
+    device = next(model.parameters()).device
     with sf.no_grad():
-        batches = [model(images).argmax(1).numpy() for images, _ in DataLoader(dataset, batch_size)]
-    return np.concatenate(batches)
+        scores = [model(images.to(device)) for images, _ in DataLoader(dataset, batch_size)]
+    return np.concatenate([batch.argmax(1).cpu().numpy() for batch in scores])
 
 
 def save_picture(path: Path, losses: list[float], test: Split, guesses: NDArray[np.int64]) -> None:
@@ -228,6 +230,7 @@ def parse_options() -> argparse.Namespace:
     add("--batch-size", type=int, default=64, help="default: %(default)s")
     add("--lr", type=float, default=3e-3, help="the peak learning rate (default: %(default)s)")
     add("--seed", type=int, default=0, help="default: %(default)s")
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="default: %(default)s")
     add("--output", type=Path, default="classifier.png", help="the picture (default: %(default)s)")
     options = parser.parse_args()
     for name in ("epochs", "batch_size", "lr"):
@@ -238,6 +241,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"--seed must be in [0, 2**63), got {options.seed}")
     if options.output.is_dir() or not options.output.parent.is_dir():
         parser.error(f"--output must be a file in an existing directory, got {options.output}")
+    if options.device == "cuda" and not sf.cuda.is_available():
+        parser.error("--device cuda needs a GPU; python -m surefoot --doctor says what is missing")
     return options
 
 
@@ -252,7 +257,7 @@ def main() -> None:
     )
 
     sf.manual_seed(options.seed)
-    model = build_model(height, width, classes)
+    model = build_model(height, width, classes).to(options.device)
     brightest = max(float(train.images.max()), 1.0)
     loader = DataLoader(as_dataset(train, brightest), options.batch_size, shuffle=True)
     epochs = options.epochs or min(30, max(3, 180_000 // count))

@@ -9,6 +9,29 @@ list(REMOVE_ITEM sources ${hot_loops})
 set_source_files_properties(${hot_loops} ${tuned_drivers} PROPERTIES
                             COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 
+# The CUDA back end needs NVIDIA's cuda.h, from its Python package or the toolkit, and no library.
+if(SUREFOOT_CUDA)
+  if(Python_EXECUTABLE)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(*sys.path, sep=';', end='')"
+                    OUTPUT_VARIABLE package_roots)
+  endif()
+  find_path(SUREFOOT_CUDA_INCLUDE_DIR cuda.h HINTS ${package_roots} ENV CUDA_HOME /usr/local/cuda
+            PATH_SUFFIXES nvidia/cu13/include nvidia/cuda_runtime/include include)
+endif()
+file(GLOB cuda_sources CONFIGURE_DEPENDS surefoot/backend/cuda/*.cpp)
+if(SUREFOOT_CUDA AND SUREFOOT_CUDA_INCLUDE_DIR)
+  message(STATUS "The CUDA back end is built, with ${SUREFOOT_CUDA_INCLUDE_DIR}/cuda.h")
+  set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_DEFINITIONS SUREFOOT_CUDA
+                              COMPILE_OPTIONS "-isystem${SUREFOOT_CUDA_INCLUDE_DIR}")
+else()
+  if(SUREFOOT_CUDA)
+    message(NOTICE "Building without the CUDA back end, as NVIDIA's cuda.h was not found; "
+                   "set SUREFOOT_CUDA_INCLUDE_DIR to its folder")
+  endif()
+  list(FILTER cuda_sources EXCLUDE REGEX "/absent.cpp$")
+  list(REMOVE_ITEM sources ${cuda_sources})
+endif()
+
 add_library(surefoot STATIC ${sources})
 add_library(Surefoot::surefoot ALIAS surefoot)
 precompile(surefoot)

@@ -91,6 +91,34 @@ def _cache() -> str:
     return f"{status.cache} ({len(sizes)} kernels, {sum(sizes) / 2**20:.1f} MiB{access})"
 
 
+_TEST_KERNEL = 'extern "C" __global__ void kernel(float* x) { *x = math::tanh(*x); }'
+
+
+def _library(name: str) -> str:
+    path, version, problem = _C._cuda_library(name)
+    if problem:
+        return f"not used: {problem}"
+    if name == "nvrtc":
+        try:
+            _C._cuda_compile(_TEST_KERNEL, 90)
+        except errors.Error as error:
+            return f"{path} fails: {str(error).partition(': ')[2]}"
+    unit = 1000 if name in ("driver", "nvrtc") else 10_000
+    return f"ok ({version // unit}.{version % unit // (unit // 100)}, {path})"
+
+
+def _gpus() -> str:
+    found = map(sf.cuda.get_device_properties, range(sf.cuda.device_count()))
+    names = [f"{p.name} (sm_{p.major}{p.minor}, {p.total_memory / 2**30:.1f} GiB)" for p in found]
+    caution = "; the CUDA back end has been compiled and emulated, but not tested on a GPU"
+    return ", ".join(names) + caution if names else "none"
+
+
+def _on(device: str, check: Callable[[], bool]) -> bool:
+    with sf.device(device):
+        return check()
+
+
 def _facts() -> dict[str, object]:
     build = _C._build_info()
     return {
@@ -105,6 +133,9 @@ def _facts() -> dict[str, object]:
         "jit": _jit(),
         "jit cache": _cache(),
         "memory limit": f"{sf.memory.limit() / 2**20:.0f} MiB",
+        "cuda driver": _library("driver"),
+        **{name: _library(name) for name in ("nvrtc", "cublaslt", "cudnn")},
+        "gpus": _gpus(),
     }
 
 
@@ -118,9 +149,12 @@ def doctor() -> int:
     print("\n".join(f"{name + ':':17}{value}" for name, value in facts.items()), flush=True)
 
     failures = []
-    for name, check in _CHECKS.items():
+    checks = [(name, "cpu", check) for name, check in _CHECKS.items()]
+    if sf.cuda.is_available():
+        checks += [(f"{name} on the GPU", "cuda", check) for name, check in _CHECKS.items()]
+    for name, device, check in checks:
         try:
-            if not check():
+            if not _on(device, check):
                 failures.append(f"{name}: wrong result")
         except Exception as error:
             failures.append(f"{name}: {type(error).__name__}: {error}")

@@ -139,11 +139,11 @@ extern "C" __attribute__((visibility("default"))) int surefoot_entry(
 }
 """
 
-_SKIPPED = r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
-_ALIAS = r"@alias\s*\(\s*(?P<alias>[A-Za-z_]\w*)\s*,\s*(?P<target>\w+)\s*\)"
+SKIPPED = r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+ALIAS = r"@alias\s*\(\s*(?P<alias>[A-Za-z_]\w*)\s*,\s*(?P<target>\w+)\s*\)"
 # An ampersand takes an address if it follows an operator, an opening bracket or a pointer cast.
 _ADDRESS = r"(?P<before>(?:[(,=?:;{+\-<>*]|\*\s*\)|\breturn|\A)\s*)&(?P<gap>\s*)"
-_SYNTAX = rf"{_SKIPPED}|{_ALIAS}|(?:{_ADDRESS})?@(?P<name>\w*)"
+_SYNTAX = rf"{SKIPPED}|{ALIAS}|(?:{_ADDRESS})?@(?P<name>\w*)"
 
 
 class Operand(NamedTuple):
@@ -167,7 +167,7 @@ class Text(NamedTuple):
         return f"line {line} of {self.argument}:\n    {shown[:200]}"
 
 
-def _refuse(text: Text, match: re.Match[str], allowed: str) -> Exception:
+def refuse(text: Text, match: re.Match[str], allowed: str) -> Exception:
     line = text.code.count("\n", 0, match.end()) + 1
     return errors.ValueError(f"code: {text.argument} must {allowed}, in {text.quote(line)}")
 
@@ -177,10 +177,19 @@ def _add_aliases(text: Text, places: dict[str, int], lenient: bool) -> None:
         if match["alias"] and match["target"] in places:
             places[match["alias"]] = places[match["target"]]
         elif match["alias"] and not lenient:
-            raise _refuse(text, match, f"alias one of {', '.join(places)}, got {match['target']}")
+            raise refuse(text, match, f"alias one of {', '.join(places)}, got {match['target']}")
 
 
-def _translate(text: Text, places: dict[str, int]) -> str:
+def places_of(body: Text, header: Text, operands: tuple[Operand, ...]) -> dict[str, int]:
+    """Return the operand that each name or alias stands for."""
+    places = {name: place for place, each in enumerate(operands) for name in each.names}
+    # The gradients share the header, though they have fewer outputs.
+    _add_aliases(header, places, lenient="dout" in places)
+    _add_aliases(body, places, lenient=False)
+    return places
+
+
+def translate(text: Text, places: dict[str, int]) -> str:
     def replace(match: re.Match[str]) -> str:
         name = match["name"]
         if match["alias"] or name == "PRECALC":
@@ -194,7 +203,7 @@ def _translate(text: Text, places: dict[str, int]) -> str:
         if name.rpartition("_")[0] in places:  # as in @in0_type
             return match[0].replace("@", "")
         known = ", ".join(f"@{each}" for each in places)
-        raise _refuse(text, match, f"use only @alias, {known}, got @{name}")
+        raise refuse(text, match, f"use only @alias, {known}, got @{name}")
 
     code = re.sub(_SYNTAX, replace, text.code, flags=re.DOTALL)
     return f'#line 1 "<{text.argument}>"\n{code}\n\n'
@@ -210,10 +219,7 @@ def translation_unit(
     is_large: bool,
 ) -> str:
     """Return the source of `surefoot_entry`, which runs `body`."""
-    places = {name: place for place, each in enumerate(operands) for name in each.names}
-    # The gradients share the header, though they have fewer outputs.
-    _add_aliases(header, places, lenient="dout" in places)
-    _add_aliases(body, places, lenient=False)
+    places = places_of(body, header, operands)
     types, variables = [], []
     for name, place in places.items():
         _, dtype, rank, is_output = operands[place]
@@ -243,14 +249,14 @@ def translation_unit(
             "}",
             _PRELUDE,
             *types,
-            _translate(header, places),
+            translate(header, places),
             '#line 1 "<surefoot>"',
             "static void surefoot_body(void* const* $tensors, int64* $sizes, const double* $d) {",
             "using std::max; using std::min;",
             *variables,
             "" if "data" in places else "const surefoot_inline::Data data{$d};",
             "{",
-            _translate(body, places) + "}}",
+            translate(body, places) + "}}",
             '#line 1 "<surefoot>"',
             _ENTRY,
         ]
@@ -269,7 +275,7 @@ def explain(output: str, *texts: Text) -> str:
     before = [line for line in lines[:first] if "required from" in line]
     for line in [lines[first], *reversed(before), *lines[first:]]:
         for text in texts:
-            if found := re.match(rf"<{re.escape(text.argument)}>:(\d+)", line):
+            if found := re.match(rf"<{re.escape(text.argument)}>[:(](\d+)", line):
                 where = text.quote(int(found[1]))
                 return f"{said}\nin {where}\n\nThe compiler said:\n" + "\n".join(lines[:40])
     return output

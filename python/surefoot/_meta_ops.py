@@ -27,7 +27,18 @@ class _Program(NamedTuple):
     # More names for inputs, by their place.
     aliases: tuple[tuple[int, str], ...] = ()
 
-    def run(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    @property
+    def device(self) -> str:
+        return self.argument.partition("_")[0]
+
+    def _run_on_host(self, source: str, sizes: Mapping[str, float], like: Tensor) -> Tensor:
+        """Run the statements of a `cuda_src` that lie outside its kernels."""
+        return _Program(self.argument, source, "", (), {**self.data, **sizes}, True, (like,)).run(
+            (), on_gpu=False
+        )[0]
+
+    def run(self, inputs: Sequence[Tensor], on_gpu: bool) -> tuple[Tensor, ...]:
+        from surefoot import _inline_cuda
         from surefoot import _inline_source as inline
 
         names = [[f"in{i}"] for i in range(len(inputs))]
@@ -38,17 +49,24 @@ class _Program(NamedTuple):
         operands = []
         for place, (own, tensor) in enumerate(zip(names, tensors, strict=True)):
             dtype = tensor.dtype._name
-            if dtype not in inline.C_TYPES:
+            if dtype not in (_inline_cuda.DTYPES if on_gpu else inline.C_TYPES):
                 raise errors.TypeError(
-                    f"code: {own[0]} must have a dtype that C++ has, got {dtype}"
+                    f"code: {own[0]} must have a dtype that {'CUDA ' * on_gpu}C++ has, got {dtype}"
                 )
             operands.append(inline.Operand(tuple(own), dtype, tensor.ndim, place >= len(inputs)))
-        texts = inline.Text(self.argument, self.source), inline.Text("cpu_header", self.header)
-        is_large = any(math.prod(filter(None, tensor.shape)) >= 2**31 for tensor in tensors)
-        unit = inline.translation_unit(
-            *texts, tuple(operands), tuple(self.data), self.check_bounds, is_large
+        texts = (
+            inline.Text(self.argument, self.source),
+            inline.Text(f"{self.device}_header", self.header),
         )
+        is_large = any(math.prod(filter(None, tensor.shape)) >= 2**31 for tensor in tensors)
         try:
+            if on_gpu:
+                return _inline_cuda.run(
+                    texts, tuple(operands), tensors, self.check_bounds, is_large, self._run_on_host
+                )
+            unit = inline.translation_unit(
+                *texts, tuple(operands), tuple(self.data), self.check_bounds, is_large
+            )
             with _checks.speaking_as("code"):
                 outputs: tuple[Tensor, ...] = _C._run_code(
                     unit, inputs, self.like, list(self.data.values())
@@ -64,7 +82,7 @@ class _Program(NamedTuple):
 class Code(Function):
     @staticmethod
     def forward(ctx: Any, program: _Program, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = program.run(inputs)
+        outputs = program.run(inputs, program.device == "cuda")
         ctx.program = program
         ctx.set_materialize_grads(False)
         if any(program.grad_sources):
@@ -84,12 +102,12 @@ def _gradient(
     program: _Program, place: int, saved: Sequence[Tensor], grads: Sequence[Tensor | None]
 ) -> Tensor | None:
     """Run an input's gradient code for each output that has a gradient, and add the results."""
-    if program.argument != "cpu_src":
+    if program.argument != f"{program.device}_src":
         raise errors.AutogradError(f"code: {program.argument} has no derivative of its own")
     if place >= len(program.grad_sources):
         raise errors.AutogradError(
-            f"code: cpu_grad_src must have an entry for inputs[{place}], which needs a gradient, "
-            f"got {len(program.grad_sources)} entries; an empty string gives it none"
+            f"code: {program.device}_grad_src must have an entry for inputs[{place}], which needs "
+            f"a gradient, got {len(program.grad_sources)} entries; an empty string gives it none"
         )
     if not program.grad_sources[place]:
         return None
@@ -100,7 +118,7 @@ def _gradient(
         if grad is None:
             continue
         backward = program._replace(
-            argument=f"cpu_grad_src[{place}]",
+            argument=f"{program.device}_grad_src[{place}]",
             source=program.grad_sources[place],
             grad_sources=(),
             like=(functions.empty_like(saved[place], device="meta"),),
@@ -158,27 +176,38 @@ def code(
     """Run the C++ statements `cpu_src`, which read `@in0(i, j)` and write the zeroed `@out(i, j)`.
 
     Lists of shapes and dtypes give a list of outputs. `cpu_grad_src[k]` writes the gradient of
-    `inputs[k]` to `@out`, from `@dout` and `@pout`. The `cuda_` sources are for tensors on a GPU,
-    so they never run. `check_bounds=False` drops the accessors' checks.
+    `inputs[k]` to `@out`, from `@dout` and `@pout`. The `cuda_` sources serve inputs on a GPU:
+    they define kernels of `(@ARGS_DEF)`, and launch them as `kernel<<<blocks, threads>>>(@ARGS)`.
+    `check_bounds=False` drops the accessors' checks.
     """
     tensors = _listed("inputs", inputs, "tensors")
     for place, tensor in enumerate(tensors):
         _checks.instance("code", f"inputs[{place}]", tensor, Tensor)
-    grad_sources, _ = (
-        tuple(_source(name, each) for each in _listed(name, sources, "strings"))
-        for name, sources in (("cpu_grad_src", cpu_grad_src), ("cuda_grad_src", cuda_grad_src))
-    )
-    _source("cuda_header", cuda_header)
-    if _source("cuda_src", cuda_src) and not _source("cpu_src", cpu_src):
-        raise errors.NotImplementedError(
-            "code: cpu_src must be given beside cuda_src, as Surefoot has no CUDA back end"
+    sources = {
+        device: (
+            _source(f"{device}_src", source),
+            _source(f"{device}_header", header),
+            tuple(_source(name, each) for each in _listed(name, gradients, "strings")),
         )
-    if not _source("cpu_src", cpu_src):
-        raise errors.ValueError("code: cpu_src must not be empty")
+        for device, name, source, header, gradients in (
+            ("cpu", "cpu_grad_src", cpu_src, cpu_header, cpu_grad_src),
+            ("cuda", "cuda_grad_src", cuda_src, cuda_header, cuda_grad_src),
+        )
+    }
+    on_gpu = tensors[0].is_cuda if tensors else bool(cuda_src) and not cpu_src
+    device = "cuda" if on_gpu else "cpu"
+    source, header, grad_sources = sources[device]
+    if not source and (cpu_src or cuda_src):
+        other = "cpu" if on_gpu else "cuda"
+        raise errors.NotImplementedError(
+            f"code: {device}_src must be given beside {other}_src for inputs on '{device}'"
+        )
+    if not source:
+        raise errors.ValueError(f"code: {device}_src must not be empty")
     if len(grad_sources) > len(tensors):
         raise errors.ValueError(
-            f"code: cpu_grad_src must have at most one entry for each of {len(tensors)} inputs, "
-            f"got {len(grad_sources)}"
+            f"code: {device}_grad_src must have at most one entry for each of {len(tensors)} "
+            f"inputs, got {len(grad_sources)}"
         )
     if data is not None and not isinstance(data, Mapping):
         raise _checks.wrong_type("code", "data", "a dict of numbers", data)
@@ -197,9 +226,9 @@ def code(
             f"got {len(shapes)} shapes and {len(dtypes)} dtypes"
         )
     program = _Program(
-        "cpu_src",
-        cpu_src,
-        _source("cpu_header", cpu_header),
+        f"{device}_src",
+        source,
+        header,
         grad_sources,
         numbers,
         _checks.flag("code", "check_bounds", check_bounds),

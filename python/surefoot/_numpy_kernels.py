@@ -19,13 +19,15 @@ def run(
     kernel: str, inputs: Sequence[Tensor], dtypes: Sequence[_types.dtype], options: Sequence[Any]
 ) -> tuple[Tensor, ...]:
     # Copies go both ways, because ops on memory that NumPy can see are no longer fused.
-    arrays = [_numpy.to_array(tensor.detach().clone()) for tensor in inputs]
+    arrays = [_numpy.to_array(tensor.detach().to("cpu", copy=True)) for tensor in inputs]
     try:
         with np.errstate(all="ignore"):
             results = globals()[kernel](*arrays, *options)
             results = results if isinstance(results, tuple) else (results,)
             return tuple(
-                _numpy.copy_of(np.asarray(result, dtype._name, order="C"), kernel)
+                _numpy.copy_of(np.asarray(result, dtype._name, order="C"), kernel).to(
+                    inputs[0].device
+                )
                 for result, dtype in zip(results, dtypes, strict=True)
             )
     except np.linalg.LinAlgError as error:

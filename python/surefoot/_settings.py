@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from surefoot import _C, _checks, _types, errors
+from surefoot import _C, _checks, _gpu_settings, _types, errors
 
 __all__ = [
     "Stream",
@@ -26,12 +26,13 @@ _interop_threads = 1
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Record the wish for repeatable results, which every op grants whether it is made or not."""
+    """Make scatters and convolutions on a GPU repeatable, as every other op always is."""
     global _is_deterministic, _only_warns
     for name, value in ("mode", mode), ("warn_only", warn_only):
         if not isinstance(value, int):
             raise _checks.wrong_type("use_deterministic_algorithms", name, "a bool", value)
     _is_deterministic, _only_warns = bool(mode), bool(warn_only)
+    _gpu_settings.change("deterministic", _is_deterministic)
 
 
 def are_deterministic_algorithms_enabled() -> bool:
@@ -59,16 +60,19 @@ def get_deterministic_debug_mode() -> int:
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """Record the least precision that a float32 matmul may have. It always has the "highest"."""
+    """Let float32 matmuls on a GPU use TF32, unless "highest". The CPU's never lose precision."""
     global _matmul_precision
     _matmul_precision = _checks.choice(
         "set_float32_matmul_precision", "precision", precision, ("highest", "high", "medium")
     )
+    _gpu_settings.change("matmul_tf32", precision != "highest")
 
 
 def get_float32_matmul_precision() -> str:
-    """What was last given to `set_float32_matmul_precision`."""
-    return _matmul_precision
+    """What was last given to `set_float32_matmul_precision`, or what `allow_tf32` implies."""
+    if not _gpu_settings.values["matmul_tf32"]:
+        return "highest"
+    return "medium" if _matmul_precision == "medium" else "high"
 
 
 def set_flush_denormal(mode: bool) -> bool:

@@ -29,7 +29,7 @@ TYPE_NAMES = {
     _types.complex64: "ComplexFloatTensor",
     _types.complex128: "ComplexDoubleTensor",
 }
-_DLPACK_CPU = 1
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
 
 
 class Tensor(_C.TensorBase):
@@ -106,7 +106,7 @@ class Tensor(_C.TensorBase):
             autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def numpy(self, *, force: bool = False) -> "Array":
-        """An array that shares the tensor's memory. `force` detaches it first."""
+        """An array that shares the tensor's memory. `force` detaches it and moves it first."""
         from surefoot import _numpy
 
         force = _checks.flag("numpy", "force", force)
@@ -117,7 +117,7 @@ class Tensor(_C.TensorBase):
         if self.is_meta:
             raise errors.TypeError("numpy: the tensor must be on the CPU, got one on 'meta'")
         with _checks.speaking_as("numpy"), _overrides.DisableTorchFunctionSubclass():
-            return _numpy.to_array(self.detach())
+            return _numpy.to_array(self.detach().cpu() if force else self.detach())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> "Array":
         array = (self.clone() if copy else self).numpy()
@@ -141,10 +141,20 @@ class Tensor(_C.TensorBase):
                 "since older capsules cannot say that memory is read-only"
             )
         with _checks.speaking_as("__dlpack__"):
-            return _C._export_dlpack(self.clone() if copy else self).__dlpack__(**options)
+            stream = options.pop("stream", None) if self.is_cuda else None
+            place = options.get("dl_device")
+            to_host = self.is_cuda and copy is not False and place == (_DLPACK_CPU, 0)
+            exported = _C._export_dlpack(self.cpu() if to_host else self.clone() if copy else self)
+            # Our stream is number 1, and -1 asks for no order.
+            if stream is not None and _checks.integer("__dlpack__", "stream", stream) not in (
+                1,
+                -1,
+            ):
+                _C._cuda_synchronize(self.get_device())
+            return exported.__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU, 0
+        return (_DLPACK_CUDA, self.get_device()) if self.is_cuda else (_DLPACK_CPU, 0)
 
     def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the tensor's legacy type; or the tensor as a dtype, such a type or name."""
@@ -197,20 +207,19 @@ class Tensor(_C.TensorBase):
         return (self.device.index or 0) if self.is_cuda else -1
 
     def is_pinned(self) -> bool:
-        """Whether its memory is page-locked for copies to a GPU, which it never is."""
-        return False
+        """Whether its memory is page-locked."""
+        return _C._is_pinned(self)
 
     def pin_memory(self) -> "Tensor":
-        """Refuses, as PyTorch does where there is no GPU."""
-        raise errors.NotImplementedError(
-            "pin_memory: there must be a GPU to pin memory for, but Surefoot has no CUDA back end"
-        )
+        """The tensor in page-locked memory: itself if it is there. There must be a GPU."""
+        return self if self.is_pinned() else _C._pinned_copy(self)
 
     def record_stream(self, stream: object) -> None:
-        """Refuses, as PyTorch does for a tensor that is on no GPU."""
-        raise errors.NotImplementedError(
-            f"record_stream: the tensor must be on a GPU, got one on '{self.device}'"
-        )
+        """Say that `stream` uses this tensor of a GPU; which is safe anyway, with one stream."""
+        if not self.is_cuda:
+            raise errors.NotImplementedError(
+                f"record_stream: the tensor must be on a GPU, got one on '{self.device}'"
+            )
 
     def __repr__(self) -> str:
         is_plain = type(self) is Tensor or type(self).__torch_function__ is _overrides.disabled
@@ -267,7 +276,7 @@ class Tensor(_C.TensorBase):
         with _checks.speaking_as("pickle"):
             data = None if self.is_meta else _C._to_bytes(self)
         arguments = type(self), data, self.dtype, tuple(self.shape), self.requires_grad
-        return _unpickle, arguments, vars(self) or None
+        return _unpickle, (*arguments, *[str(self.device)] * self.is_cuda), vars(self) or None
 
 
 def _unpickle(
@@ -276,12 +285,13 @@ def _unpickle(
     dtype: _types.dtype,
     shape: tuple[int, ...],
     requires_grad: bool,
+    device: str = "cpu",
 ) -> Tensor:
     """Pickles name this function, so its name and parameters are a stored format."""
     tensor = functions.zeros(shape, dtype=dtype, device="meta" if data is None else "cpu")
     if data is not None:
         storage = _C._borrow(data, _types.uint8, "unpickle").clone()
-        tensor = _C._view_bytes(storage, dtype, shape, tensor.stride(), 0)
+        tensor = _C._view_bytes(storage, dtype, shape, tensor.stride(), 0).to(device)
     return Tensor._make_subclass(cls, tensor, requires_grad)
 
 

@@ -1,27 +1,60 @@
-"""The accelerator of any make, as on a machine that has none."""
+"""The accelerator of any make, which for Surefoot is a CUDA GPU."""
 
-from surefoot import _no_gpu, _types
+from typing import Any
 
-current_device_index = _no_gpu.needs_gpu("accelerator.current_device_index", "give the one in use")
-current_stream = _no_gpu.needs_gpu("accelerator.current_stream", "give the stream in use")
-set_device_index = _no_gpu.needs_gpu("accelerator.set_device_index", "choose the one to use")
-synchronize = _no_gpu.needs_gpu("accelerator.synchronize", "wait for its work")
+from surefoot import _checks, _types, cuda
+
+__all__ = [
+    "current_accelerator",
+    "current_device_index",
+    "current_stream",
+    "device_count",
+    "empty_cache",
+    "is_available",
+    "set_device_index",
+    "synchronize",
+]
 
 
 def device_count() -> int:
     """The number of accelerators that Surefoot can use."""
-    return 0
+    return cuda.device_count()
 
 
 def is_available() -> bool:
     """Whether Surefoot can use an accelerator."""
-    return device_count() > 0
+    return cuda.is_available()
 
 
 def current_accelerator(check_available: bool = False) -> _types.device | None:
-    """The kind of accelerator that this build drives, which is None."""
-    return None
+    """The kind of accelerator, or None if none can be used; that is always checked."""
+    return _types.device("cuda") if is_available() else None
+
+
+def current_device_index() -> int:
+    """`cuda.current_device`."""
+    with _checks.speaking_as("accelerator.current_device_index"):
+        return cuda.current_device()
+
+
+def set_device_index(device: Any) -> None:
+    """`cuda.set_device`."""
+    with _checks.speaking_as("accelerator.set_device_index"):
+        cuda.set_device(device)
+
+
+def current_stream(device: Any = None) -> cuda.Stream:
+    """`cuda.current_stream`."""
+    with _checks.speaking_as("accelerator.current_stream"):
+        return cuda.current_stream(device)
+
+
+def synchronize(device: Any = None) -> None:
+    """`cuda.synchronize`."""
+    with _checks.speaking_as("accelerator.synchronize"):
+        cuda.synchronize(device)
 
 
 def empty_cache() -> None:
     """Give the cached memory of each accelerator back to its driver."""
+    cuda.empty_cache()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from surefoot import _checks, _types, errors
+from surefoot import _C, _checks, _types, errors
 from surefoot._C import Generator, default_generator
 from surefoot._tensor import Tensor
 
@@ -44,7 +44,7 @@ def fork_rng(
 ) -> contextlib.AbstractContextManager[None]:
     """A context that returns the default generator to where it was, unless not `enabled`.
 
-    `devices` of `device_type` would have their own generators restored too, but there are no GPUs.
+    Every one of `devices`, of `device_type`, draws from that generator.
     """
     _checks.instance("fork_rng", "device_type", device_type, str)
     _checks.choice("fork_rng", "device_type", device_type, ("cpu", "cuda", "meta"))
@@ -56,8 +56,9 @@ def fork_rng(
         return contextlib.nullcontext()
     for device in devices or ():
         kind = device_type if isinstance(device, int) else device
-        if not isinstance(kind, (str, _types.device)) or not str(kind).startswith(("cpu", "meta")):
-            raise errors.ValueError(f"fork_rng: devices must hold only the CPU, got {device!r}")
+        present = ("cpu", "meta", *["cuda"] * bool(_C._cuda_device_count()))
+        if not isinstance(kind, (str, _types.device)) or not str(kind).startswith(present):
+            raise errors.ValueError(f"fork_rng: devices must all be available, got {device!r}")
     return _restoring()
 
 

@@ -123,7 +123,8 @@ def test_small_helpers():
 def test_there_is_no_gpu():
     for module in sf.cuda, sf.accelerator, sf.mps, sf.xpu, sf.backends.mps, sf.backends.cudnn:
         assert module.is_available() is False
-    assert (sf.version.cuda, sf.accelerator.current_accelerator()) == (None, None)
+    assert sf.accelerator.current_accelerator() is None
+    assert (sf.version.cuda is not None) == sf.backends.cuda.is_built()
     state = sf.get_rng_state()
     with sf.cuda.stream(None), sf.cuda.device(-1), sf.Stream() as stream:
         sf.cuda.manual_seed_all(1)

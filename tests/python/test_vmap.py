@@ -66,5 +66,5 @@ def test_fork_rng(enabled):
     with sf.random.fork_rng([], enabled):
         inside = sf.rand(4)
     assert sf.rand(4).equal(inside) == enabled
-    with pytest.raises(ValueError, match="fork_rng: devices must hold only the CPU, got 0"):
+    with pytest.raises(ValueError, match="fork_rng: devices must all be available, got 0"):
         sf.random.fork_rng([0])

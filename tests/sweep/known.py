@@ -18,7 +18,7 @@ ALWAYS_REFUSED |= {
         *("HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "Event", "Stream", "init"),
         *("current_device", "current_stream", "default_stream", "get_device_capability"),
         *("get_device_name", "get_device_properties", "get_rng_state", "initial_seed"),
-        *("mem_get_info", "memory_summary", "synchronize"),
+        *("mem_get_info", "memory_summary", "synchronize", "set_per_process_memory_fraction"),
     )
 }
 
@@ -173,6 +173,7 @@ CALLS = {
     "StackDataset": [([Code("new_dataset()"), [1, 2, 3, 4]],)],
     "TensorDataset": [([_floats(3, 2), _unique(3)],)],
     **{"cuda.set_device": [(-1,)], "cuda.device": [(-1,)], "cuda.stream": [(None,)]},
+    "cuda.set_stream": [(None,)],
     "Fold": [((2, 2), (1, 2))],
     "Unflatten": [(0, (2, -1))],
     "Upsample": [(3,)],

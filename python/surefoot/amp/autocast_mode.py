@@ -18,7 +18,7 @@ _DEVICE_TYPES = ("cpu", "cuda", "hpu", "ipu", "maia", "mps", "mtia", "privateuse
 
 class _State(threading.local):
     def __init__(self) -> None:
-        # The extension holds the CPU's. No tensor is on these devices, so they are only reported.
+        # No tensor is on these devices, so they are only reported. The extension holds the rest.
         self.elsewhere: dict[str, _Setting] = {}
         self.cache_enabled = True
         self.outer: list[tuple[_Setting, bool]] = []
@@ -43,16 +43,21 @@ def _floating(call: str, name: str, dtype: _types.dtype) -> _types.dtype:
 
 
 def _get(device_type: str) -> _Setting:
-    if device_type == "cpu":
-        return _C._is_autocast_enabled(), _C._autocast_dtype()
+    if device_type in ("cpu", "cuda"):
+        on_gpu = device_type == "cuda"
+        return _C._is_autocast_enabled(on_gpu), _C._autocast_dtype(on_gpu)
     return _state.elsewhere.get(device_type, (False, _types.float16))
 
 
 def _set(device_type: str, setting: _Setting) -> None:
-    if device_type == "cpu":
-        _C._set_autocast(*setting)
+    if device_type in ("cpu", "cuda"):
+        _C._set_autocast(*setting, device_type == "cuda")
     else:
         _state.elsewhere[device_type] = setting
+
+
+def _is_present(device_type: str) -> bool:
+    return device_type == "cpu" or (device_type == "cuda" and _C._cuda_device_count() > 0)
 
 
 def is_autocast_available(device_type: str) -> bool:
@@ -117,9 +122,10 @@ def clear_autocast_cache() -> None:
 class autocast:
     """A context manager and decorator, inside which ops choose their own precision.
 
-    Matmuls, convolutions and attention run in `dtype`, bfloat16 by default, and losses in float32.
-    float64 operands, in-place forms and calls with `out=` are left alone. For a device other than
-    the CPU it warns and turns itself off. `cache_enabled` is a hint that changes no result.
+    Matmuls, convolutions and attention run in `dtype`, by default bfloat16 on the CPU and float16
+    on a GPU, and losses in float32; on a GPU so do sums, softmax and norms. float64 operands,
+    in-place forms and calls with `out=` are left alone. For a device that is not available it warns
+    and turns itself off. `cache_enabled` is a hint that changes no result.
     """
 
     def __init__(
@@ -138,9 +144,9 @@ class autocast:
         if cache_enabled is not None:
             self._cache_enabled = _checks.flag("autocast", "cache_enabled", cache_enabled)
         obstacle = None
-        if self.device != "cpu":
+        if self._enabled and not _is_present(self.device):
             obstacle = f"{self.device.upper()} is not available"
-        elif self.fast_dtype.itemsize != 2:
+        elif self.fast_dtype.itemsize != 2 and self.device == "cpu":
             obstacle = f"The dtype must be bfloat16 or float16, got {self.fast_dtype._name}"
         if self._enabled and obstacle:
             warnings.warn(f"{obstacle}. Disabling autocast.", stacklevel=2)

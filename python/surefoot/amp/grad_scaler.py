@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from surefoot import _checks, _types, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
+from surefoot.amp.autocast_mode import _is_present
 from surefoot.autograd.grad_mode import no_grad
 
 if TYPE_CHECKING:
@@ -54,8 +55,8 @@ class GradScaler:
     """Multiplies the loss by a scale, and divides the gradients by it before each step.
 
     A step whose gradients are not finite is skipped, and the scale shrinks by `backoff_factor`.
-    After `growth_interval` good steps in a row it grows by `growth_factor`. For a device other
-    than the CPU it warns and turns itself off, and then only passes calls through.
+    After `growth_interval` good steps in a row it grows by `growth_factor`. For a device that
+    is not available it warns and turns itself off, and then only passes calls through.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class GradScaler:
         self._enabled = _checks.flag(call, "enabled", enabled)
         self._has_scaled = False
         self._progress: dict[int, _Progress] = {}
-        if self._enabled and kind != "cpu":
+        if self._enabled and not _is_present(kind):
             warnings.warn(
                 f"GradScaler is enabled, but {kind.upper()} is not available.  Disabling.",
                 stacklevel=2,
@@ -124,7 +125,11 @@ class GradScaler:
         inverse = 1 / self._scale if self._scale else math.inf
         with no_grad(), _checks.speaking_as(call):
             finite = [grad.mul_(inverse).isfinite().all() for grad in grads]
-            progress = self._progress[id(optimizer)] = _Progress(overflowed=not all(finite))
+            # One read for each device, as a read waits for a GPU.
+            places = {each.device for each in finite}
+            by_device = ([each for each in finite if each.device == place] for place in places)
+            overflowed = not all(functions.stack(group).all() for group in by_device)
+            progress = self._progress[id(optimizer)] = _Progress(overflowed)
         return progress
 
     def step(self, optimizer: "Optimizer", *args: Any, **kwargs: Any) -> Any:

@@ -2,23 +2,33 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
 
-from surefoot import _checks
+from surefoot import _C, _checks, _gpu_settings
 
-matmul = SimpleNamespace(
-    allow_tf32=False,
-    allow_fp16_accumulation=False,
-    allow_fp16_reduced_precision_reduction=True,
-    allow_bf16_reduced_precision_reduction=True,
-    fp32_precision="none",
-)
+
+class _Matmul:
+    """Whether float32 products on a GPU may use TF32. The other switches only permit, and sums
+    are never of less than float32."""
+
+    allow_tf32 = _gpu_settings.switch("matmul_tf32", "allow_tf32")
+    fp32_precision = _gpu_settings.precision("matmul_tf32")
+    allow_fp16_accumulation = False
+    allow_fp16_reduced_precision_reduction = allow_bf16_reduced_precision_reduction = True
+
+
+matmul = _Matmul()
 _allowed: dict[str, bool] = {}
 
 
 def is_built() -> bool:
     """Whether this build can drive a CUDA GPU."""
-    return False
+    return _C._cuda_built_version() != 0
+
+
+def _apply() -> None:
+    """cuDNN's kernel is the only fused one, and the composed form must always stay allowed."""
+    fused = (is_on for kernel, is_on in _allowed.items() if kernel != "math")
+    _gpu_settings.change("cudnn_attention", any(fused))
 
 
 def _attention_switch(kernel: str) -> tuple[Callable[[bool], None], Callable[[], bool]]:
@@ -26,6 +36,7 @@ def _attention_switch(kernel: str) -> tuple[Callable[[bool], None], Callable[[],
 
     def enable(enabled: bool) -> None:
         _allowed[kernel] = _checks.flag(enable.__name__, "enabled", enabled)
+        _apply()
 
     def is_enabled() -> bool:
         return _allowed[kernel]
@@ -60,3 +71,4 @@ def sdp_kernel(
         yield
     finally:
         _allowed.update(before)
+        _apply()

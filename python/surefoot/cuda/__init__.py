@@ -1,13 +1,51 @@
-"""CUDA, as on a machine that has no GPU: Surefoot has no back end for one.
+"""NVIDIA's GPUs. The back end has been compiled and emulated, but has not run on a GPU.
 
-Queries and seeding work, memory counters are 0, and whatever needs a GPU raises.
+Without one, queries and seeding work, memory counters are 0, and the rest says what is missing.
 """
 
-import contextlib
-from collections.abc import Iterable
 from typing import Any
 
-from surefoot import _checks, _no_gpu, _submodules, _tensor_types, _types, errors
+from surefoot import _submodules, _tensor_types, _types
+from surefoot.cuda._devices import current_device as current_device
+from surefoot.cuda._devices import device as device
+from surefoot.cuda._devices import device_count as device_count
+from surefoot.cuda._devices import device_of as device_of
+from surefoot.cuda._devices import get_arch_list as get_arch_list
+from surefoot.cuda._devices import get_device_capability as get_device_capability
+from surefoot.cuda._devices import get_device_name as get_device_name
+from surefoot.cuda._devices import get_device_properties as get_device_properties
+from surefoot.cuda._devices import init as init
+from surefoot.cuda._devices import is_available as is_available
+from surefoot.cuda._devices import is_bf16_supported as is_bf16_supported
+from surefoot.cuda._devices import is_initialized as is_initialized
+from surefoot.cuda._devices import is_tf32_supported as is_tf32_supported
+from surefoot.cuda._devices import set_device as set_device
+from surefoot.cuda._devices import synchronize as synchronize
+from surefoot.cuda.memory import empty_cache as empty_cache
+from surefoot.cuda.memory import max_memory_allocated as max_memory_allocated
+from surefoot.cuda.memory import max_memory_reserved as max_memory_reserved
+from surefoot.cuda.memory import mem_get_info as mem_get_info
+from surefoot.cuda.memory import memory_allocated as memory_allocated
+from surefoot.cuda.memory import memory_reserved as memory_reserved
+from surefoot.cuda.memory import memory_stats as memory_stats
+from surefoot.cuda.memory import memory_summary as memory_summary
+from surefoot.cuda.memory import reset_peak_memory_stats as reset_peak_memory_stats
+from surefoot.cuda.memory import set_per_process_memory_fraction as set_per_process_memory_fraction
+from surefoot.cuda.random import get_rng_state as get_rng_state
+from surefoot.cuda.random import get_rng_state_all as get_rng_state_all
+from surefoot.cuda.random import initial_seed as initial_seed
+from surefoot.cuda.random import manual_seed as manual_seed
+from surefoot.cuda.random import manual_seed_all as manual_seed_all
+from surefoot.cuda.random import seed as seed
+from surefoot.cuda.random import seed_all as seed_all
+from surefoot.cuda.random import set_rng_state as set_rng_state
+from surefoot.cuda.random import set_rng_state_all as set_rng_state_all
+from surefoot.cuda.streams import Event as Event
+from surefoot.cuda.streams import Stream as Stream
+from surefoot.cuda.streams import current_stream as current_stream
+from surefoot.cuda.streams import default_stream as default_stream
+from surefoot.cuda.streams import set_stream as set_stream
+from surefoot.cuda.streams import stream as stream
 from surefoot.errors import OutOfMemoryError as OutOfMemoryError
 
 BoolTensor = _tensor_types.tensor_type(_types.bool_, is_cuda=True)
@@ -21,158 +59,10 @@ BFloat16Tensor = _tensor_types.tensor_type(_types.bfloat16, is_cuda=True)
 FloatTensor = _tensor_types.tensor_type(_types.float32, is_cuda=True)
 DoubleTensor = _tensor_types.tensor_type(_types.float64, is_cuda=True)
 
-current_device = _no_gpu.needs_gpu("cuda.current_device", "give the index of the GPU in use")
-current_stream = _no_gpu.needs_gpu("cuda.current_stream", "give the stream in use")
-default_stream = _no_gpu.needs_gpu("cuda.default_stream", "give a GPU's first stream")
-get_device_capability = _no_gpu.needs_gpu("cuda.get_device_capability", "give a GPU's generation")
-get_device_name = _no_gpu.needs_gpu("cuda.get_device_name", "give a GPU's name")
-get_device_properties = _no_gpu.needs_gpu("cuda.get_device_properties", "describe a GPU")
-get_rng_state = _no_gpu.needs_gpu("cuda.get_rng_state", "give the state of a GPU's generator")
-init = _no_gpu.needs_gpu("cuda.init", "start the driver")
-initial_seed = _no_gpu.needs_gpu("cuda.initial_seed", "give the seed of a GPU's generator")
-mem_get_info = _no_gpu.needs_gpu("cuda.mem_get_info", "give a GPU's free and total memory")
-memory_summary = _no_gpu.needs_gpu("cuda.memory_summary", "describe the use of a GPU's memory")
-synchronize = _no_gpu.needs_gpu("cuda.synchronize", "wait for a GPU's work")
-
-
-def device_count() -> int:
-    """The number of GPUs that Surefoot can use."""
-    return 0
-
-
-def is_available() -> bool:
-    """Whether Surefoot can use a GPU."""
-    return device_count() > 0
-
-
-def is_initialized() -> bool:
-    """Whether a GPU has been used."""
-    return False
-
-
-def is_bf16_supported(including_emulation: bool = True) -> bool:
-    """Whether there is a GPU that computes in bfloat16."""
-    return False
-
-
-def is_tf32_supported() -> bool:
-    """Whether there is a GPU that computes in TensorFloat-32."""
-    return False
-
 
 def is_current_stream_capturing() -> bool:
-    """Whether a CUDA graph is being recorded."""
+    """Whether a CUDA graph is being recorded, which Surefoot never does."""
     return False
-
-
-def get_arch_list() -> list[str]:
-    """The GPU architectures that this build has code for."""
-    return []
-
-
-def manual_seed(seed: int) -> None:
-    """Seed the generator of the GPU in use, if there is one."""
-    _checks.number("cuda.manual_seed", "seed", seed, -float("inf"))
-
-
-def manual_seed_all(seed: int) -> None:
-    """Seed the generator of each GPU."""
-    _checks.number("cuda.manual_seed_all", "seed", seed, -float("inf"))
-
-
-def seed() -> None:
-    """Seed the generator of the GPU in use at random, if there is one."""
-
-
-def seed_all() -> None:
-    """Seed the generator of each GPU at random."""
-
-
-def get_rng_state_all() -> list[Any]:
-    """The state of each GPU's generator."""
-    return []
-
-
-def set_rng_state(new_state: Any, device: Any = "cuda") -> None:
-    """Restore a GPU's generator, if there is one; so a run that began on a GPU can resume."""
-
-
-def set_rng_state_all(new_states: Iterable[Any]) -> None:
-    """Restore the generator of each GPU."""
-    if not isinstance(new_states, Iterable):
-        raise _checks.wrong_type("cuda.set_rng_state_all", "new_states", "iterable", new_states)
-
-
-def empty_cache() -> None:
-    """Give the cached memory of each GPU back to the driver."""
-
-
-def memory_stats(device: Any = None) -> dict[str, int]:
-    """The counters of a GPU's allocator, of which there are none before it is used."""
-    return {}
-
-
-def memory_allocated(device: Any = None) -> int:
-    """The bytes that tensors take on a GPU."""
-    return 0
-
-
-def max_memory_allocated(device: Any = None) -> int:
-    """The most bytes that tensors have taken on a GPU."""
-    return 0
-
-
-def memory_reserved(device: Any = None) -> int:
-    """The bytes that are in use or cached on a GPU."""
-    return 0
-
-
-def max_memory_reserved(device: Any = None) -> int:
-    """The most bytes that have been in use or cached on a GPU."""
-    return 0
-
-
-def reset_peak_memory_stats(device: Any = None) -> None:
-    """Restart the peaks from the bytes now in use, which are 0."""
-
-
-def _require_no_device(call: str, device: object) -> None:
-    if not (isinstance(device, int) and device < 0):
-        raise _no_gpu.refusal(call)
-
-
-def set_device(device: Any) -> None:
-    """Choose the GPU to use. A negative index chooses none, and any other raises."""
-    _require_no_device("cuda.set_device", device)
-
-
-class device(contextlib.nullcontext[None]):
-    """A context that chooses the GPU to use. None or a negative index chooses none."""
-
-    def __init__(self, device: Any) -> None:
-        _require_no_device("cuda.device", -1 if device is None else device)
-        super().__init__()
-
-
-class Stream:
-    """A queue of work on a GPU. Making one raises."""
-
-    def __init__(self, device: Any = None, priority: int = 0, **kwargs: Any) -> None:
-        raise _no_gpu.refusal("cuda.Stream")
-
-
-class Event:
-    """A place in a GPU's stream. Making one raises."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise _no_gpu.refusal("cuda.Event")
-
-
-def stream(stream: Stream | None) -> contextlib.AbstractContextManager[None]:
-    """A context that chooses the stream to use. None keeps the present one."""
-    if stream is not None:
-        raise errors.TypeError(f"cuda.stream: stream must be None without a GPU, got {stream!r}")
-    return contextlib.nullcontext()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Marks for NVIDIA's profiler. With no GPU, nothing listens to them."""
+"""Marks for NVIDIA's profiler. They are hints, which Surefoot does not pass on."""
 
 import contextlib
 from collections.abc import Iterator

@@ -53,7 +53,14 @@ class _Pickler(pickle._Pickler):
             raise errors.ValueError("save: a storage must have data, got one on 'meta'")
         key, elements = self._record(obj._elements)
         kind = self._global(f"torch.{_names.STORAGE_NAMES[elements.dtype]}")
-        return ("storage", kind, key, "cpu", len(elements), *(() if self._is_zip else (None,)))
+        return (
+            "storage",
+            kind,
+            key,
+            str(elements.device),
+            len(elements),
+            *(() if self._is_zip else (None,)),
+        )
 
     def _reduce_data(self, tensor: Tensor) -> tuple[_Global, tuple[Any, ...]]:
         geometry = tuple(tensor.shape), tuple(tensor.stride()), tensor.requires_grad

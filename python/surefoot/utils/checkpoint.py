@@ -76,7 +76,10 @@ class _Segment:
         self.versions = [(tensor, tensor._version) for tensor in _tensors_in(arguments)]
         self.context, self.stops_early = context, stops_early
         self.rng_state = sf.get_rng_state() if keeps_rng else None
-        self.autocast = sf.get_autocast_dtype("cpu"), sf.is_autocast_enabled("cpu")
+        self.autocasts = [
+            (kind, sf.get_autocast_dtype(kind), sf.is_autocast_enabled(kind))
+            for kind in ("cpu", "cuda")
+        ]
         self.slots: list[weakref.ref[_Slot]] = []
 
     def pack(self, tensor: Tensor) -> _Slot:
@@ -118,7 +121,8 @@ class _Segment:
             contextlib.suppress(_Enough),
             sf.random.fork_rng(enabled=self.rng_state is not None),
             sf.enable_grad(),
-            sf.autocast("cpu", *self.autocast),
+            sf.autocast(*self.autocasts[0]),
+            sf.autocast(*self.autocasts[1]),
             self.context,
             saved_tensors_hooks(refill, lambda tensor: tensor),
         ):

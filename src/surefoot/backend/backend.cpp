@@ -1,6 +1,7 @@
 #include "surefoot/backend/backend.h"
 
 #include "surefoot/backend/cpu/cpu_backend.h"
+#include "surefoot/backend/cuda/gpu.h"
 #include "surefoot/backend/stand_in.h"
 #include "surefoot/core/error.h"
 
@@ -11,14 +12,13 @@ void Backend::run(const MaxPoolProblem& /*problem*/) {
 }
 
 Device resolve(Device device) {
-  require<NotImplementedError>(
-      device.type != DeviceType::Cuda,
-      "device must be 'cpu' or 'meta', as Surefoot has no CUDA back end, got '", device, "'");
-  return {device.type};
+  if (device.type != DeviceType::Cuda) return {device.type};
+  return device.with_index(cuda::checked_index(device.index));
 }
 
 Backend& backend(Device device) {
   if (device.is_cpu()) return cpu::backend();
+  if (device.type == DeviceType::Cuda) return cuda::gpu(device.index);
   if (Backend* other = backend_stand_in != nullptr ? backend_stand_in(device) : nullptr)
     return *other;
   fail<NotImplementedError>("a tensor on the device '", resolve(device), "' has no data");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "surefoot/backend/cuda/gpu.h"
 #include "surefoot/core/error.h"
 #include "surefoot/core/recycling.h"
 #include "surefoot/core/system.h"
@@ -74,7 +75,11 @@ std::vector<std::weak_ptr<Value>> find_pending(FunctionRef<bool(const Pending&)>
   return found;
 }
 
-bool is_held(const Pending& pending) { return pending.owner.holders > 0; }
+/// What a forked child inherits for a GPU can never run, and must not fail its work on the CPU.
+bool is_held(const Pending& pending) {
+  return pending.owner.holders > 0 &&
+         !(pending.owner.device.type == DeviceType::Cuda && cuda::is_forked());
+}
 
 void limit_backlog(int64_t bytes, int64_t memory_limit) {
   // An expression over large tensors must be able to keep its own few operands.

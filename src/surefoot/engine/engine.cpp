@@ -6,6 +6,7 @@
 #include "surefoot/core/error.h"
 #include "surefoot/core/recycling.h"
 #include "surefoot/engine/deferral.h"
+#include "surefoot/engine/foreign.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/recording.h"
@@ -306,13 +307,7 @@ void to_host(const View& source, void* host) {
 }
 
 StoragePtr borrow(void* data, int64_t bytes, std::shared_ptr<void> lender, bool read_only) {
-  const Lock lock;
-  auto value = make_recycled<Value>(DType::UInt8, bytes, Device{});
-  value->data = data;
-  value->lender = std::move(lender);
-  value->exposed = true;
-  value->read_only = read_only;
-  return store(std::move(value));
+  return borrow_on(Device{}, data, bytes, std::move(lender), read_only);
 }
 
 void* expose(Storage& storage) {

@@ -11,4 +11,8 @@ namespace surefoot::engine {
 /// the lock. It may write only to storages fresh from `allocate`, and must keep no address.
 void call_foreign(const std::vector<View>& views, FunctionRef<void(void* const*)> run);
 
+/// As `borrow`, for memory of any device.
+StoragePtr borrow_on(Device device, void* data, int64_t bytes, std::shared_ptr<void> lender,
+                     bool read_only);
+
 }  // namespace surefoot::engine

@@ -9,6 +9,7 @@
 #include "surefoot/engine/recording.h"
 #include "surefoot/ops/activation.h"
 #include "surefoot/ops/attention_forms.h"
+#include "surefoot/ops/attention_half.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/matmul.h"
@@ -190,6 +191,13 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
       scale.value_or(1 / std::sqrt(width)), dropout_p, is_causal, enable_gqa,
       dropout_p > 0 ? default_generator().draw(scores.numel()) : Generator::Draw{}};
 
+  if (!query.device().is_cpu() && !attn_mask && dropout_p == 0 && query.rank() == 4 &&
+      key_batch == batch_of(query) && value_batch == key_batch) {
+    const int64_t heads = heads_of(query);
+    const auto each = [&](const Tensor& x) { return by_head(ungrouped(x, heads), batch, heads); };
+    if (Tensor result = half_attention(query, each(key), each(value), options); result.defined())
+      return result;
+  }
   const DType dtype = math_dtype(query.dtype());
   const Tensor queries = cast(query, dtype);
   const Tensor keys = cast(key, dtype);

@@ -31,7 +31,8 @@ class DataLoader(Generic[_T_co]):
     ahead. Each seeds Surefoot, `random` and NumPy from `generator` and its own number, then calls
     `worker_init_fn`. A worker's exception is raised here; its death, or `timeout` seconds without
     a batch, raises a `RuntimeError`. Workers end with the pass or, if `persistent_workers`, with
-    the loader. `pin_memory` and `pin_memory_device` are speed hints for a GPU, and do nothing.
+    the loader. `pin_memory` and `pin_memory_device` are speed hints, and do nothing: every copy to
+    a GPU passes through pinned memory.
     """
 
     def __init__(

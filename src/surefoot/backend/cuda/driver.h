@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "surefoot/backend/cuda/loader.h"
+
+namespace surefoot::cuda {
+
+// `cuda.h` renames some of these to a later version, as in `cuMemAlloc_v2`.
+// clang-format off
+#define SUREFOOT_DRIVER_FUNCTIONS(X)                                                             \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount)      \
+  X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)                  \
+  X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent)          \
+  X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                  \
+  X(cuMemcpyHtoDAsync) X(cuMemcpyDtoH) X(cuMemsetD8Async) X(cuModuleLoadData)                    \
+  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuStreamSynchronize) X(cuStreamQuery)               \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)       \
+  X(cuEventSynchronize)
+// clang-format on
+
+struct Driver : Library {
+#define SUREFOOT_MEMBER(name) decltype(&::name) name = nullptr;
+  SUREFOOT_DRIVER_FUNCTIONS(SUREFOOT_MEMBER)
+#undef SUREFOOT_MEMBER
+  /// The first version, as the second is newer than some drivers that will do.
+  decltype(&::cuEventElapsedTime) elapsed_time = nullptr;
+  int devices = 0;
+};
+
+/// Loads and starts the driver at the first call. Its functions need `is_usable()`.
+const Driver& driver();
+
+/// The files of a library of the toolkit that the driver can run, the newest first.
+std::vector<std::string> toolkit_files(const char* stem);
+inline constexpr const char* kInstallAdvice =
+    "install surefoot[cuda], or surefoot[cuda12] if the driver is older than release 580";
+
+/// Throws `OutOfMemoryError` or `InternalError` unless the driver's `call` succeeded.
+void check(CUresult result, const char* call);
+
+#define SUREFOOT_DRIVER(name, ...) check(driver().name(__VA_ARGS__), #name)
+
+inline CUdeviceptr address_of(const void* data) { return reinterpret_cast<CUdeviceptr>(data); }
+
+}  // namespace surefoot::cuda

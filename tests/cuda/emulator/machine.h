@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+/// A stand-in for NVIDIA's driver and libraries, written from their documented behaviour.
+///
+/// Work waits in a queue until someone waits for it, and only while it runs can device memory be
+/// touched. A misuse of an interface, or a stray access by a kernel, aborts with a message.
+namespace emulator {
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+[[noreturn]] void die(const std::string& message);
+inline void expect(bool condition, const char* what) {
+  if (!condition) die(std::string("expected that ") + what);
+}
+
+/// Of the context that is current on this thread, which there must be.
+int current_device();
+void enqueue(std::function<void()> work);
+/// The bytes must lie in live memory of the current device.
+void expect_on_device(const void* data, int64_t bytes);
+
+/// Tests count a call by its name, and can make its next calls fail. Returns the status, or 0.
+int enter(const char* name);
+
+struct Dim3 {
+  unsigned x, y, z;
+};
+/// Runs every thread of every block, each on a stack of its own.
+void run_grid(void (*kernel)(void*), void* argument, Dim3 blocks, Dim3 threads);
+
+/// Elements of a floating type, as the libraries see them.
+struct Numbers {
+  enum Type : uint8_t { Half, BFloat, Float, Double };
+  int bytes() const { return type == Double ? 8 : (type == Float ? 4 : 2); }
+  double get(const void* data, int64_t at) const;
+  void set(void* data, int64_t at, double value) const;
+  /// What tensor cores make of a float32 operand.
+  static double as_tf32(double value);
+
+  Type type;
+};
+
+}  // namespace emulator
