@@ -2,7 +2,7 @@
 
 #include "declare.h"
 #include "module.h"
-#include "surefoot/engine/engine.h"
+#include "surefoot/graph/recording.h"
 #include "surefoot/ops/checks.h"
 
 namespace surefoot::python {
@@ -12,6 +12,7 @@ constexpr int64_t kStateBytes = sizeof(Generator::State);
 
 nb::object seeded(nb::object self, nb::handle seed) {
   const Op op{"manual_seed"};
+  engine::require_not_recording("the seeding of a generator");
   require<TypeError>(number_category(seed.ptr()).value_or(Category::Complex) <= Category::Integer,
                      "seed must be an integer, got ", type_name(seed.ptr()));
   const nb::object number = checked(PyNumber_Long(seed.ptr()));
@@ -35,6 +36,8 @@ void set_state(Generator& generator, nb::handle given) {
   require_shape("new_state", unwrap(given.ptr()), {kStateBytes});
   Generator::State state{};
   engine::to_host(unwrap(given.ptr()).view(), &state);
+  if (auto* recording = dynamic_cast<graph::Recording*>(engine::Recorder::current))
+    return recording->rewind(generator, state);
   generator.set_state(state);
 }
 
@@ -62,6 +65,7 @@ void bind_generator(nb::module_& module) {
       .def(
           "seed",
           [](Generator& self) {
+            engine::require_not_recording("the seeding of a generator");
             self.manual_seed(entropy());
             return self.state().seed;
           },

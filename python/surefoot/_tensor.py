@@ -100,7 +100,8 @@ class Tensor(_C.TensorBase):
         inputs: "Tensor | Sequence[Tensor] | None" = None,
     ) -> None:
         """Add the gradient of this tensor to `grad` of each leaf that it depends on."""
-        if gradient is None and retain_graph is None and create_graph is False and inputs is None:
+        is_plain = gradient is None and retain_graph is None and inputs is None
+        if is_plain and create_graph is False and autograd._passes.loss_scale.get() is None:
             _C._backward((self,), (), False, False, ())
         else:
             autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)

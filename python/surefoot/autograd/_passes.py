@@ -1,14 +1,19 @@
 """The two ways to run a backward pass."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 from surefoot import _C, _checks, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
+from surefoot.autograd.grad_mode import enable_grad
 
 Tensors = Tensor | Iterable[Tensor]
 OptionalTensors = Tensor | Iterable[Tensor | None] | None
+
+#: While a graph records, what it multiplies the gradients of each backward pass by.
+loss_scale: ContextVar[Tensor | float | None] = ContextVar("loss_scale", default=None)
 
 
 def _listed(call: str, name: str, given: OptionalTensors, allow_none: bool = False) -> list[Any]:
@@ -43,8 +48,17 @@ def backward(
     `grad_tensors` are the gradients of `tensors` themselves, and may be left out for scalars.
     `create_graph` records this pass, for a derivative of higher order.
     """
+    outputs = _listed("backward", "tensors", tensors)
+    if (scale := loss_scale.get()) is not None:
+        token = loss_scale.set(None)  # a pass within this one is scaled already
+        try:
+            with enable_grad():
+                outputs = [output * scale for output in outputs]
+            return backward(outputs, grad_tensors, retain_graph, create_graph, inputs=inputs)
+        finally:
+            loss_scale.reset(token)
     _C._backward(
-        _listed("backward", "tensors", tensors),
+        outputs,
         _listed("backward", "grad_tensors", grad_tensors, allow_none=True),
         *_graph_flags("backward", retain_graph, create_graph),
         [] if inputs is None else _listed("backward", "inputs", inputs),

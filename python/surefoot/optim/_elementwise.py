@@ -70,6 +70,9 @@ class ElementwiseOptimizer(Optimizer):
 
     def _plan(self, group: dict[str, Any]) -> Work:
         self._check_if_changed(group)
+        return self._pair_up(group)
+
+    def _pair_up(self, group: dict[str, Any]) -> Work:
         states, first, is_plain = self.state, self._buffers[0], self._has_plain_buffers
         work = []
         for parameter in group["params"]:
@@ -141,13 +144,24 @@ class ElementwiseOptimizer(Optimizer):
             self._start(group, parameter, state)
         elif not isinstance(state["step"], Tensor):
             state["step"] = scalar(state["step"])
-        return state, state["step"].add_(1).item()
+        return state, read(group, state["step"].add_(1))
 
 
 def _is_immutable(value: object) -> bool:
     if type(value) is tuple:
         return _IMMUTABLE.issuperset(map(type, value))
     return type(value) in _IMMUTABLE
+
+
+def real(option: Any) -> float:
+    """Return an option that schedules change. A graph gives a float whose arithmetic it records."""
+    return option if isinstance(option, float) else float(option)
+
+
+def read(group: dict[str, Any], number: Tensor) -> float:
+    """Return a 0-d tensor of the state as a float, or as the one that a graph has stand for it."""
+    value: float = group["_read"](number) if "_read" in group else number.item()
+    return value
 
 
 def scalar(value: float) -> Tensor:
@@ -172,8 +186,8 @@ def with_decay(group: dict[str, Any], parameter: Tensor, gradient: Tensor) -> Te
     """Return the gradient under `maximize` and weight decay; decoupled decay is applied at once."""
     if group["maximize"]:
         gradient = -gradient
-    if decay := float(group["weight_decay"]):
+    if decay := real(group["weight_decay"]):
         if not group.get("decoupled_weight_decay"):
             return gradient.add(parameter, alpha=decay)
-        parameter.mul_(1 - float(group["lr"]) * decay)
+        parameter.mul_(1 - real(group["lr"]) * decay)
     return gradient

@@ -10,6 +10,7 @@ from surefoot.optim._elementwise import (
     ElementwiseOptimizer,
     Work,
     optional_buffer,
+    real,
 )
 from surefoot.optim.optimizer import ParamsT
 
@@ -76,7 +77,7 @@ class Muon(ElementwiseOptimizer):
             )
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, decay, momentum = (float(group[name]) for name in ("lr", "weight_decay", "momentum"))
+        lr, decay, momentum = (real(group[name]) for name in ("lr", "weight_decay", "momentum"))
         for parameter, gradient in work:
             if not parameter.numel():
                 continue

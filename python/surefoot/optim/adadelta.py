@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefoot import Tensor, _checks
-from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, with_decay
+from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, real, with_decay
 from surefoot.optim.optimizer import ParamsT
 
 __all__ = ["Adadelta"]
@@ -45,7 +45,7 @@ class Adadelta(ElementwiseOptimizer):
         _checks.number(type(self).__name__, "eps", group["eps"])
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, rho, eps = float(group["lr"]), float(group["rho"]), float(group["eps"])
+        lr, rho, eps = real(group["lr"]), float(group["rho"]), float(group["eps"])
         for parameter, gradient in work:
             state, _ = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)

@@ -4,7 +4,14 @@ from typing import Any
 
 import surefoot as sf
 from surefoot import Tensor, _checks
-from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, scalar, with_decay
+from surefoot.optim._elementwise import (
+    ElementwiseOptimizer,
+    Work,
+    as_real,
+    real,
+    scalar,
+    with_decay,
+)
 from surefoot.optim.optimizer import ParamsT
 
 __all__ = ["Adagrad"]
@@ -64,7 +71,7 @@ class Adagrad(ElementwiseOptimizer):
             state["sum"].share_memory_()
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, lr_decay, eps = float(group["lr"]), float(group["lr_decay"]), float(group["eps"])
+        lr, lr_decay, eps = real(group["lr"]), float(group["lr_decay"]), float(group["eps"])
         for parameter, gradient in work:
             state, step = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)

@@ -1,6 +1,5 @@
 """Adam."""
 
-import math
 from typing import Any
 
 import surefoot as sf
@@ -11,6 +10,7 @@ from surefoot.optim._elementwise import (
     Work,
     as_real,
     optional_buffer,
+    real,
     with_decay,
 )
 from surefoot.optim.optimizer import ParamsT
@@ -64,8 +64,8 @@ class Adam(ElementwiseOptimizer):
         _options.check_moments(type(self).__name__, group)
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, eps = float(group["lr"]), float(group["eps"])
-        beta1, beta2 = map(float, group["betas"])
+        lr, eps = real(group["lr"]), float(group["eps"])
+        beta1, beta2 = map(real, group["betas"])
         for parameter, gradient in work:
             state, step = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)
@@ -78,6 +78,6 @@ class Adam(ElementwiseOptimizer):
                 peak = optional_buffer(state, "max_exp_avg_sq", parameter)
                 square = peak.copy_(sf.maximum(peak, square))
             # Both bias corrections are folded into scalars, which saves an op.
-            root = math.sqrt(1 - beta2**step)
+            root = (1 - beta2**step) ** 0.5
             size = lr * root / (1 - beta1**step)
             weights.addcdiv_(mean, square.sqrt() + eps * root, value=-size)

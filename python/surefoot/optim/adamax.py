@@ -5,7 +5,7 @@ from typing import Any
 import surefoot as sf
 from surefoot import Tensor
 from surefoot.optim import _options
-from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, with_decay
+from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, real, with_decay
 from surefoot.optim.optimizer import ParamsT
 
 __all__ = ["Adamax"]
@@ -46,8 +46,8 @@ class Adamax(ElementwiseOptimizer):
         _options.check_moments(type(self).__name__, group)
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, eps = float(group["lr"]), float(group["eps"])
-        beta1, beta2 = map(float, group["betas"])
+        lr, eps = real(group["lr"]), float(group["eps"])
+        beta1, beta2 = map(real, group["betas"])
         for parameter, gradient in work:
             state, step = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)

@@ -4,7 +4,7 @@ from typing import Any
 
 from surefoot import Tensor, _checks
 from surefoot.optim import _options
-from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, with_decay
+from surefoot.optim._elementwise import ElementwiseOptimizer, Work, as_real, read, real, with_decay
 from surefoot.optim.optimizer import ParamsT
 
 __all__ = ["NAdam"]
@@ -51,8 +51,8 @@ class NAdam(ElementwiseOptimizer):
         _checks.number(type(self).__name__, "momentum_decay", group["momentum_decay"])
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, eps = float(group["lr"]), float(group["eps"])
-        beta1, beta2 = map(float, group["betas"])
+        lr, eps = real(group["lr"]), float(group["eps"])
+        beta1, beta2 = map(real, group["betas"])
         for parameter, gradient in work:
             state, step = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)
@@ -63,7 +63,7 @@ class NAdam(ElementwiseOptimizer):
             square.mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
             rate = float(group["momentum_decay"])
             now, ahead = (beta1 * (1 - 0.5 * 0.96 ** (t * rate)) for t in (step, step + 1))
-            product = state["mu_product"].mul_(now).item()
+            product = read(group, state["mu_product"].mul_(now))
             spread = (square / (1 - beta2**step)).sqrt() + eps
             weights.addcdiv_(gradient, spread, value=-lr * (1 - now) / (1 - product))
             weights.addcdiv_(mean, spread, value=-lr * ahead / (1 - product * ahead))

@@ -8,6 +8,7 @@ from surefoot.optim._elementwise import (
     Work,
     as_real,
     optional_buffer,
+    real,
     with_decay,
 )
 from surefoot.optim.optimizer import ParamsT
@@ -56,8 +57,8 @@ class RMSprop(ElementwiseOptimizer):
             _checks.number(type(self).__name__, name, group[name])
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, alpha, eps = float(group["lr"]), float(group["alpha"]), float(group["eps"])
-        momentum = float(group["momentum"])
+        lr, alpha, eps = real(group["lr"]), float(group["alpha"]), float(group["eps"])
+        momentum = real(group["momentum"])
         for parameter, gradient in work:
             state, _ = self._advance(group, parameter)
             gradient = with_decay(group, parameter, gradient)

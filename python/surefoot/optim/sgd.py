@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from surefoot import Tensor, _checks, errors
-from surefoot.optim._elementwise import ElementwiseOptimizer, Work
+from surefoot.optim._elementwise import ElementwiseOptimizer, Work, real
 from surefoot.optim.optimizer import ParamsT
 
 __all__ = ["SGD"]
@@ -59,8 +59,8 @@ class SGD(ElementwiseOptimizer):
             )
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
-        lr, decay = float(group["lr"]), float(group["weight_decay"])
-        momentum, share = float(group["momentum"]), 1 - float(group["dampening"])
+        lr, decay = real(group["lr"]), real(group["weight_decay"])
+        momentum, share = real(group["momentum"]), 1 - float(group["dampening"])
         maximize, nesterov = group["maximize"], group["nesterov"]
         for parameter, gradient in work:
             if maximize:

@@ -1,0 +1,228 @@
+// Recording and replay for `nn.Graph`.
+
+#include "graph_plan.h"
+#include "surefoot/engine/lock.h"
+#include "surefoot/graph/recording.h"
+#include "surefoot/tensor/assign.h"
+
+namespace surefoot::python {
+
+bool Watched::is_unchanged() const {
+  const Tensor now(tensor.lock());
+  if (!now.defined()) return false;
+  const View& view = now.view();
+  return !view.storage.owner_before(storage) && !storage.owner_before(view.storage) &&
+         view.offset == geometry.offset && view.dtype == geometry.dtype &&
+         view.shape == geometry.shape && view.strides == geometry.strides &&
+         now.requires_grad() == requires_grad;
+}
+
+namespace {
+
+using engine::Recorder;
+
+bool has_data(const Tensor& tensor) {
+  const engine::Lock lock;
+  return tensor.view().storage->value() != nullptr;
+}
+
+class PythonRecording final : public graph::Recording {
+ public:
+  PythonRecording(const TensorList& watched, nb::handle locate) : locate_(nb::borrow(locate)) {
+    for (const Tensor& tensor : watched) {
+      before_.emplace_back(tensor, tensor.view());
+      watched_.push_back({tensor.shared_state(), tensor.view().storage,
+                          graph::geometry_of(tensor.view()), tensor.requires_grad()});
+    }
+  }
+
+  Tensor stand_in(const Tensor& example) {
+    requires_grad_.push_back(example.requires_grad());
+    return argument(example).set_requires_grad(example.requires_grad());
+  }
+
+  nb::object during(nb::handle function) {
+    engine::require_not_recording("the recording of another graph");
+    const graph::RecorderScope scope(this);
+    nb::object result = call_user(function, nb::tuple());
+    // `tensor.data = ...` becomes a write, which a replay can repeat.
+    for (const auto& [tensor, view] : before_) {
+      const Tensor former(view);
+      if (tensor.view().storage == view.storage || has_data(tensor) || !is_writable(former) ||
+          tensor.shape() != view.shape || tensor.dtype() != view.dtype ||
+          tensor.device() != former.device()) {
+        continue;
+      }
+      engine::write(view, tensor.view());
+      tensor.set_data(former);
+    }
+    return result;
+  }
+
+  void roll_back() {
+    restore_generators();
+    for (const auto& [tensor, view] : before_) {
+      if (tensor.view().storage != view.storage) tensor.set_data(Tensor(view));
+    }
+  }
+
+  std::unique_ptr<GraphPlan> plan() {
+    auto plan = std::make_unique<GraphPlan>(finish());
+    plan->watched = watched_;
+    plan->requires_grad = requires_grad_;
+    plan->generators = generators_;
+    return plan;
+  }
+
+ private:
+  std::string location() override { return nb::str(call_user(locate_, nb::tuple())).c_str(); }
+  void retain(Generator& generator) override {
+    if (const nb::object owner = nb::find(generator)) generators_.push_back(keep_alive(owner));
+  }
+
+  nb::object locate_;
+  std::vector<std::pair<Tensor, View>> before_;
+  std::vector<Watched> watched_;
+  std::vector<bool> requires_grad_;
+  std::vector<std::shared_ptr<void>> generators_;
+};
+
+PythonRecording& recording(nb::handle object) { return from_capsule<PythonRecording>(object); }
+
+bool is_same(PyObject* now, PyObject* before) {
+  if (now == before) return true;
+  const bool plain = PyFloat_CheckExact(now) || PyLong_CheckExact(now) || PyUnicode_CheckExact(now);
+  return plain && Py_TYPE(now) == Py_TYPE(before) &&
+         PyObject_RichCompareBool(now, before, Py_EQ) == 1;
+}
+
+bool holds(PyObject* container, PyObject* items) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(items);
+  if (PyList_Check(container)) {
+    if (PyList_GET_SIZE(container) != count) return false;
+    for (Py_ssize_t i = 0; i < count; ++i) {
+      if (!is_same(PyList_GET_ITEM(container, i), PyTuple_GET_ITEM(items, i))) return false;
+    }
+    return true;
+  }
+  if (!PyDict_Check(container) || 2 * PyDict_GET_SIZE(container) != count) return false;
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t i = 0, position = 0; i < count; i += 2) {
+    if (PyDict_Next(container, &position, &key, &value) == 0 ||
+        !is_same(key, PyTuple_GET_ITEM(items, i)) ||
+        !is_same(value, PyTuple_GET_ITEM(items, i + 1)))
+      return false;
+  }
+  return true;
+}
+
+/// `snapshot` alternates a list or a dict with a tuple of its items, or of its keys and values.
+bool is_unchanged(nb::handle snapshot) {
+  PyObject* all = snapshot.ptr();
+  require<TypeError>(PyTuple_Check(all), "snapshot must be a tuple");
+  for (Py_ssize_t i = 0; i + 1 < PyTuple_GET_SIZE(all); i += 2) {
+    PyObject* items = PyTuple_GET_ITEM(all, i + 1);
+    if (!PyTuple_Check(items) || !holds(PyTuple_GET_ITEM(all, i), items)) return false;
+  }
+  return true;
+}
+
+nb::object run(nb::handle plan, const TensorList& arguments) {
+  const Op::Suspend unnamed;
+  nb::list results;
+  for (Tensor& result : from_capsule<GraphPlan>(plan).graph.run(arguments))
+    results.append(wrap(std::move(result)));
+  return results;
+}
+
+nb::object replay(nb::handle object, nb::handle snapshot, const TensorList& arguments) {
+  const GraphPlan& plan = from_capsule<GraphPlan>(object);
+  if (!plan.graph.accepts(arguments) || !is_unchanged(snapshot) ||
+      !std::ranges::all_of(plan.watched, &Watched::is_unchanged) ||
+      !std::ranges::equal(plan.requires_grad, arguments, {}, {}, &Tensor::requires_grad)) {
+    return nb::none();
+  }
+  return run(object, arguments);
+}
+
+nb::object listing(const graph::Schedule& schedule) {
+  nb::list steps;
+  for (const graph::Step& step : schedule.steps) {
+    std::string work = std::holds_alternative<graph::Tuned>(step.work) ? "tuned kernel" : "check";
+    if (const auto* solve = std::get_if<graph::Solve>(&step.work))
+      work = graph::summary(solve->problem);
+    if (const graph::Launch* launch = step.launch()) {
+      const ir::Kernel& kernel = launch->kernel;
+      const char* kind = std::array{"map", "reduce", "scatter"}[kernel.sink.index()];
+      work = text(kernel.row_length > 0 ? "rows" : kind, " of ", kernel.steps);
+    }
+    nb::list ops;
+    for (const std::string& op : step.ops) ops.append(nb::str(op.c_str()));
+    const auto slots = [](const std::vector<graph::Access>& accesses) {
+      nb::list found;
+      for (const graph::Access& access : accesses) {
+        if (access.slot != graph::kNoSlot) found.append(access.slot);
+      }
+      return found;
+    };
+    steps.append(nb::make_tuple(work.c_str(), ops, slots(step.reads), slots(step.writes)));
+  }
+  nb::list slots;
+  for (const graph::Slot& slot : schedule.slots) {
+    const char* kind = std::array{"temporary", "input", "output"}[static_cast<int>(slot.kind)];
+    slots.append(nb::make_tuple(kind, slot.place, slot.bytes));
+  }
+  int64_t planned = 0;
+  for (const graph::Buffer& arena : schedule.arenas) planned += arena.bytes;
+  return nb::make_tuple(steps, slots, planned);
+}
+
+const Declarations declarations([] {
+  declare("_is_recording()", kPrivate, [] { return Recorder::current != nullptr; });
+  declare("_graph_recording(watched, locate, portable)", kPrivate,
+          [](const TensorList& watched, nb::handle locate, bool portable) {
+            auto made = std::make_unique<PythonRecording>(watched, locate);
+            made->is_portable = portable;
+            return to_capsule(std::move(made));
+          });
+  declare("_graph_stand_in(recording, example)", kPrivate,
+          [](nb::handle self, const Tensor& example) {
+            const Op::Suspend unnamed;
+            const Op op{"Graph"};
+            return recording(self).stand_in(example);
+          });
+  declare("_graph_record(recording, function)", kPrivate,
+          [](nb::handle self, nb::handle function) { return recording(self).during(function); });
+  declare("_graph_number(recording, value) -> builtins.float", kPrivate,
+          [](nb::handle self, const Tensor& value) -> nb::object {
+            return nb::float_(recording(self).number(value));
+          });
+  declare("_graph_uses_number(recording, earlier)", kPrivate,
+          [](nb::handle self, int64_t earlier) { return recording(self).uses_number(earlier); });
+  declare("_graph_add_result(recording, result)", kPrivate,
+          [](nb::handle self, const Tensor& result) {
+            const Op::Suspend unnamed;
+            const Op op{"Graph"};
+            recording(self).add_result(result);
+          });
+  declare("_graph_roll_back(recording)", kPrivate,
+          [](nb::handle self) { recording(self).roll_back(); });
+  declare("_graph_plan(recording)", kPrivate, [](nb::handle self) {
+    const Op::Suspend unnamed;
+    const Op op{"Graph"};
+    return to_capsule(recording(self).plan());
+  });
+  declare("_graph_run(plan, arguments) -> list[Tensor]", kPrivate, run);
+  declare("_graph_replay(plan, snapshot, arguments) -> list[Tensor] | None", kPrivate, replay);
+  declare("_graph_is_stale(plan)", kPrivate,
+          [](nb::handle plan) { return from_capsule<GraphPlan>(plan).graph.is_stale(); });
+  declare("_graph_is_unchanged(snapshot)", kPrivate, is_unchanged);
+  declare("_graph_listing(plan, folded)", kPrivate, [](nb::handle plan, bool folded) {
+    const graph::Graph& graph = from_capsule<GraphPlan>(plan).graph;
+    return listing(folded ? graph.folded_schedule() : graph.schedule());
+  });
+});
+
+}  // namespace
+}  // namespace surefoot::python

@@ -1,0 +1,65 @@
+"""Taking nested arguments and results apart into tensors, and putting them together again."""
+
+import dataclasses
+import enum
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any
+
+from surefoot import _types, errors
+from surefoot._tensor import Tensor
+
+# None for a tensor, (type, value) for a constant, and (type, keys, children) for a container.
+Structure = tuple[Any, ...] | None
+
+_CONSTANTS = (type(None), int, float, complex, str, bytes, enum.Enum, _types.dtype, _types.device)
+_DEEPEST = 64
+
+
+def flatten(value: Any, tensors: list[Tensor], what: str, depth: int = 0) -> Structure:
+    """Append the tensors in `value`, and return all else about it."""
+    if isinstance(value, Tensor):
+        tensors.append(value)
+        return None
+    kind = type(value)
+    if isinstance(value, _CONSTANTS):
+        # The text tells -0.0 from 0.0, and makes NaN equal itself.
+        return (float, repr(value)) if kind is float else (kind, value)
+    if depth == _DEEPEST:
+        raise errors.ValueError(f"Graph: {what} must be nested at most {_DEEPEST} deep")
+    keys: tuple[Any, ...] | None = None
+    if dataclasses.is_dataclass(kind):
+        keys = tuple(field.name for field in dataclasses.fields(value))
+        items = [getattr(value, key) for key in keys]
+    elif kind in (dict, OrderedDict):
+        keys, items = tuple(value), value.values()
+    elif kind is list or isinstance(value, tuple):
+        items = value
+    else:
+        raise errors.TypeError(
+            f"Graph: {what} must be tensors, numbers, strings or None, or tuples, lists, dicts or "
+            f"dataclasses of them, got {kind.__name__}"
+        )
+    return kind, keys, tuple([flatten(item, tensors, what, depth + 1) for item in items])
+
+
+def unflatten(structure: Structure, tensors: Iterator[Tensor]) -> Any:
+    if structure is None:
+        return next(tensors)
+    if len(structure) == 2:
+        kind, value = structure
+        return float(value) if kind is float else value
+    kind, keys, children = structure
+    items = [unflatten(child, tensors) for child in children]
+    if keys is None:
+        return kind._make(items) if hasattr(kind, "_make") else kind(items)
+    entries = dict(zip(keys, items, strict=True))
+    if not dataclasses.is_dataclass(kind):
+        return kind(entries)
+    late = {
+        field.name: entries.pop(field.name) for field in dataclasses.fields(kind) if not field.init
+    }
+    result = kind(**entries)  # type: ignore[operator]
+    for name, item in late.items():
+        object.__setattr__(result, name, item)
+    return result

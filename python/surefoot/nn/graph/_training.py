@@ -1,0 +1,189 @@
+"""The optimizers of a graph: recorded with the step where that is possible, else run after it."""
+
+import contextlib
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from surefoot import _checks, _types, errors
+from surefoot._C import functions
+from surefoot._tensor import Tensor
+from surefoot.autograd.grad_mode import no_grad
+from surefoot.nn.graph._numbers import NeedsValueError, Numbers
+from surefoot.nn.graph._snapshot import Snapshot
+from surefoot.optim import LBFGS, Optimizer, lr_scheduler
+from surefoot.optim import optimizer as optimizer_module
+from surefoot.optim._elementwise import ElementwiseOptimizer
+
+# The options that schedules change. Any other is part of a plan.
+_VARIABLE = ("lr", "betas", "momentum", "weight_decay")
+_GLOBAL_HOOKS = (optimizer_module._global_pre_hooks, optimizer_module._global_post_hooks)
+
+
+def _is_built_in(optimizer: Optimizer) -> bool:
+    """Whether its step is ours alone, which checks everything before it changes anything."""
+    hooked = optimizer._hooks_at("step_pre") or optimizer._hooks_at("step_post")
+    step = getattr(optimizer.step, "__func__", None)
+    return step is ElementwiseOptimizer.step and not hooked and not any(_GLOBAL_HOOKS)
+
+
+def _is_variable(name: str, value: Any) -> bool:
+    """A momentum or decay of 0 leaves work out, so it is part of the plan."""
+    is_number = isinstance(value, (int, float))
+    return name in _VARIABLE and is_number and (value != 0 or name in ("lr", "betas"))
+
+
+def _plain(option: Any) -> Any:
+    if isinstance(option, (tuple, list)):
+        return tuple(map(_plain, option))
+    return option.item() if isinstance(option, Tensor) else option
+
+
+class Training:
+    def __init__(self) -> None:
+        self.optimizers: list[Optimizer] = []
+        self.schedulers: list[Any] = []
+        self.scaler: Any = None
+        #: Set once an optimizer has asked for a value that only a replay knows.
+        self.needs_values = False
+        self._seen: list[Any] | None = None
+        # Each group's options with `...` for the variable ones, and a tensor of those.
+        self._options: tuple[list[dict[str, Any]], Tensor] = ([], functions.empty(0))
+
+    def add(self, optimizer: Optimizer, scheduler: Any) -> None:
+        call = "add_optimizer"
+        if not isinstance(optimizer, Optimizer):
+            raise _checks.wrong_type(call, "optim", "an Optimizer", optimizer)
+        if isinstance(optimizer, LBFGS):
+            raise errors.ValueError(f"{call}: optim must not need a closure, got LBFGS")
+        if optimizer in self.optimizers:
+            raise errors.ValueError(f"{call}: optim has been added already")
+        if scheduler is not None:
+            if not isinstance(scheduler, lr_scheduler.LRScheduler):
+                raise _checks.wrong_type(call, "lr_sch", "an LRScheduler or None", scheduler)
+            if isinstance(scheduler, lr_scheduler.ReduceLROnPlateau):
+                raise errors.ValueError(
+                    f"{call}: lr_sch must not need a metric; step ReduceLROnPlateau between calls"
+                )
+            if scheduler.optimizer is not optimizer:
+                raise errors.ValueError(f"{call}: lr_sch must be a scheduler of optim")
+            self.schedulers.append(scheduler)
+        self.optimizers.append(optimizer)
+
+    def is_recorded(self) -> bool:
+        """Whether the updates are part of a plan. If not, `step` must follow each replay."""
+        return not (self.scaler or self.needs_values) and all(map(_is_built_in, self.optimizers))
+
+    def options(self) -> tuple[list[dict[str, Any]], Tensor]:
+        """Return what a plan with recorded updates depends on, and the argument that it takes."""
+        values: list[Any] = []
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                values += group.values()
+        seen = self._seen
+        if seen is None or len(seen) != len(values) or not all(map(operator.is_, seen, values)):
+            self._seen = values if self._read_options() else None
+        return self._options
+
+    def _read_options(self) -> bool:
+        """Return whether they are immutable, so that they need not be read until one is replaced."""
+        numbers: list[float] = []
+
+        def fixed(name: str, option: Any) -> Any:
+            if isinstance(option, tuple):
+                return tuple(fixed(name, part) for part in option)
+            if not _is_variable(name, option):
+                return option
+            numbers.append(option)
+            return ...
+
+        groups, immutable = [], True
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                optimizer._check_group(group)
+                options = {key: group[key] for key in optimizer.defaults}
+                groups.append({key: fixed(key, _plain(value)) for key, value in options.items()})
+                for value in options.values():
+                    parts = value if isinstance(value, tuple) else (value,)
+                    immutable &= not any(isinstance(part, (Tensor, list)) for part in parts)
+        self._options = groups, functions.tensor(numbers, dtype=_types.float64, device="cpu")
+        return immutable
+
+    def parameters(self) -> list[Tensor]:
+        groups = (group for optimizer in self.optimizers for group in optimizer.param_groups)
+        return [parameter for group in groups for parameter in group["params"]]
+
+    def watched(self) -> tuple[list[Any], list[Any]]:
+        """Return the containers that a plan depends on: in depth, and for their own items."""
+        deep: list[Any] = []
+        shallow: list[Any] = list(_GLOBAL_HOOKS)
+        for optimizer in self.optimizers:
+            deep += [group["params"] for group in optimizer.param_groups]
+            shallow.append(optimizer.param_groups)
+            if self.is_recorded():
+                optimizer._opt_called = True
+                deep += [optimizer.state, optimizer._hooks]
+                shallow.append(vars(optimizer))
+        return deep, shallow
+
+    def record_updates(self, recording: object, variables: Tensor) -> None:
+        """Run each optimizer's own update, on numbers that stand for the variable options."""
+        numbers, remaining = Numbers(recording), iter(variables)
+
+        def filled(option: Any) -> Any:
+            if isinstance(option, tuple):
+                return tuple(map(filled, option))
+            return numbers.of(next(remaining)) if option is ... else option
+
+        templates = iter(self._options[0])
+        try:
+            for optimizer in self.optimizers:
+                assert isinstance(optimizer, ElementwiseOptimizer)
+                for group in optimizer.param_groups:
+                    options = {name: filled(option) for name, option in next(templates).items()}
+                    work = optimizer._pair_up(group)
+                    try:
+                        with no_grad():
+                            optimizer._update({**options, "_read": numbers.of}, work)
+                    except errors.ValueError as error:  # as it has read a tensor
+                        raise NeedsValueError from error
+            numbers.require_all_used()
+        finally:
+            numbers.close()
+
+    @contextlib.contextmanager
+    def undoing(self, tensors: list[Tensor]) -> Iterator[None]:
+        """Restore `tensors` and the optimizers if a replay and the `step` after it raise."""
+        states = Snapshot([])
+        if all(map(_is_built_in, self.optimizers)) and len(self.optimizers) == 1:
+            trained = set(map(id, self.parameters()))
+            tensors = [tensor for tensor in tensors if id(tensor) not in trained]
+        else:
+            states = Snapshot([optimizer.state for optimizer in self.optimizers])
+        # A clone costs nothing until its original is written to.
+        former = [
+            (tensor, tensor._version, tensor.detach().clone())
+            for tensor in tensors + states.tensors
+        ]
+        try:
+            yield
+        except BaseException:
+            states.restore()
+            for tensor, version, values in former:
+                if tensor._version != version or tensor.requires_grad:
+                    tensor.data.copy_(values)
+            raise
+
+    def step(self, gradients: list[Tensor | None]) -> None:
+        """Step the optimizers in Python, given a gradient for each of `parameters`."""
+        former = [(parameter, parameter.grad) for parameter in self.parameters()]
+        try:
+            for (parameter, _), gradient in zip(former, gradients, strict=True):
+                parameter.grad = gradient
+            for optimizer in self.optimizers:
+                self.scaler.step(optimizer) if self.scaler else optimizer.step()
+            if self.scaler:
+                self.scaler.update()
+        finally:
+            for parameter, gradient in former:
+                parameter.grad = gradient

@@ -1,0 +1,293 @@
+"""Training in a graph equals training in eager code, and a step that raises changes nothing."""
+
+import copy
+import re
+
+import pytest
+
+import surefoot as sf
+from graphs import Training, assert_agree, batches, compiled, eager_step, twins
+from surefoot import nn, optim
+from surefoot.optim import lr_scheduler
+
+
+def train_both(name, make, schedule=None, steps=20, tolerance=1e-4):
+    ours, theirs = twins(name)
+    data = batches(name, steps)
+    optimizers = make(ours.parameters()), make(theirs.parameters())
+    schedulers = [schedule and schedule(optimizer) for optimizer in optimizers]
+    graph = Training(ours, optimizers[0], schedulers[0])
+    sf.manual_seed(1)
+    found = [graph(*batch) for batch in data]
+    state = sf.get_rng_state()
+    sf.manual_seed(1)
+    expected = []
+    for batch in data:
+        expected.append(eager_step(theirs, optimizers[1], *batch))
+        if schedule:
+            schedulers[1].step()
+    assert state.equal(sf.get_rng_state())
+    assert_agree(found, expected, tolerance)
+    assert_agree(ours.state_dict(), theirs.state_dict(), tolerance)
+    assert_agree(*(each.state_dict()["state"] for each in optimizers), tolerance)
+    assert all(parameter.grad is None for parameter in ours.parameters())
+    return graph
+
+
+@pytest.mark.parametrize("name", ["cnn", "lstm", "gru", "gpt"])
+@pytest.mark.parametrize(
+    "make", [lambda p: optim.SGD(p, 0.05, 0.9), lambda p: optim.AdamW(p, 0.01, eps=1e-4)]
+)
+def test_twenty_steps_agree_with_eager_code(name, make):
+    graph = train_both(name, make)
+    assert graph.builds.count == 2  # the first step makes the optimizer's state
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "is_recorded"),
+    [
+        (optim.SGD, {}, True),
+        (optim.SGD, {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}, True),
+        (optim.SGD, {"momentum": 0.5, "dampening": 0.5, "maximize": True}, True),
+        (optim.Adam, {"amsgrad": True, "weight_decay": 0.1, "eps": 1e-3}, True),
+        (optim.Adam, {"betas": (0.3, 0.0), "eps": 1e-3}, True),
+        (optim.Adamax, {"eps": 1e-3}, True),
+        (optim.NAdam, {"eps": 1e-3}, True),
+        (optim.Adadelta, {}, True),
+        (optim.Adagrad, {"lr_decay": 0.1, "eps": 1e-3}, True),
+        (optim.RMSprop, {"momentum": 0.5, "centered": True, "eps": 1e-3}, True),
+        (optim.RAdam, {}, False),
+        (optim.ASGD, {}, False),
+        (optim.Adafactor, {}, False),
+    ],
+)
+def test_each_optimizer_follows_its_schedule(kind, options, is_recorded):
+    graph = train_both(
+        "mlp", lambda p: kind(p, 0.02, **options), lambda o: lr_scheduler.StepLR(o, 2, 0.5), 7
+    )
+    assert graph.builds.count <= 2
+    assert graph._graph_state.training.is_recorded() == is_recorded
+
+
+@pytest.mark.parametrize("kind", [optim.SGD, optim.Adam])
+def test_a_cycling_momentum_needs_no_new_plan(kind):
+    options = {"eps": 1e-3} if kind is optim.Adam else {}
+    graph = train_both(
+        "mlp", lambda p: kind(p, 0.1, **options), lambda o: lr_scheduler.OneCycleLR(o, 0.1, 9), 8
+    )
+    assert graph.builds.count == 2
+
+
+class Sign(optim.Optimizer):
+    def __init__(self, parameters):
+        super().__init__(parameters, {"lr": 0.01})
+        self.fails = False
+
+    @sf.no_grad()
+    def step(self):
+        for parameter in self.param_groups[0]["params"]:
+            self.state[parameter]["last"] = parameter.grad.clone()
+            if parameter.grad.abs().max() > 1e-4:
+                parameter.sub_(parameter.grad.tanh(), alpha=self.param_groups[0]["lr"])
+            if self.fails:
+                raise KeyError("half way")
+
+
+def test_any_optimizer_runs_after_the_replay():
+    assert train_both("mlp", Sign, steps=4).builds.count == 1
+
+
+def everything(graph):
+    return copy.deepcopy((graph.state_dict()["model"], graph.state_dict()["optimizer.0"]["state"]))
+
+
+@pytest.mark.parametrize("steps_before", [0, 1, 3])
+@pytest.mark.parametrize("make", [optim.Adam, optim.RAdam, Sign])
+def test_a_failed_check_names_its_line_and_changes_nothing(make, steps_before):
+    ours, theirs = twins("cnn")
+    graph, other = Training(ours, make(ours.parameters())), make(theirs.parameters())
+    *good, (x, labels) = batches("cnn", steps_before + 1)
+    for batch in good:
+        graph(*batch)
+    before, stream = everything(graph), sf.get_rng_state()
+    bad = labels.clone()
+    bad[5] = 12
+    with pytest.raises(IndexError) as eager:
+        eager_step(theirs, other, x, bad)
+    sf.set_rng_state(stream)
+    with pytest.raises(IndexError, match=r"\(in build at .*graphs.py:\d+\)$") as replayed:
+        graph(x, bad)
+    assert str(replayed.value).startswith(str(eager.value))
+    assert_agree(everything(graph), before, 0)
+    assert sf.get_rng_state().equal(stream)
+    assert graph(x, labels).isfinite()
+
+
+def test_an_optimizer_that_raises_changes_nothing():
+    model, _ = twins("mlp")
+    optimizer = Sign(model.parameters())
+    graph = Training(model, optimizer)
+    first, second = batches("mlp", 2)
+    graph(*first)
+    before, optimizer.fails = everything(graph), True
+    with pytest.raises(KeyError):
+        graph(*second)
+    assert_agree(everything(graph), before, 0)
+
+
+def test_it_shares_everything_with_eager_code():
+    ours, theirs = twins("mlp")
+    optimizers = [optim.SGD(model.parameters(), 0.1, 0.9) for model in (ours, theirs)]
+    graph = Training(ours, optimizers[0])
+    saved = copy.deepcopy(ours.state_dict())
+    held = ours[0].weight.detach().clone()
+    array = ours[3].weight.detach().numpy()
+
+    def rebind(model, optimizer):
+        model[0].weight.data = sf.full((8, 6), 0.25).tril()
+
+    def set_option(model, optimizer):
+        optimizer.param_groups[0].update(lr=0.3, weight_decay=0.01)
+
+    changes = [
+        lambda model, optimizer: None,
+        lambda model, optimizer: model.load_state_dict(saved),
+        lambda model, optimizer: eager_step(model, optimizer, x, labels),
+        lambda model, optimizer: optimizer.load_state_dict(copy.deepcopy(optimizer.state_dict())),
+        lambda model, optimizer: model[3].bias.data.mul_(2),
+        lambda model, optimizer: model[0].bias.requires_grad_(False),
+        lambda model, optimizer: model.eval(),
+        lambda model, optimizer: model.train(),
+        lambda model, optimizer: setattr(model[1], "momentum", 0.5),
+        lambda model, optimizer: model[2].register_forward_hook(lambda m, x, y: y * 2),
+        rebind,
+        set_option,
+    ]
+    for change, (x, labels) in zip(changes, batches("mlp", len(changes)), strict=True):
+        change(ours, optimizers[0])
+        change(theirs, optimizers[1])
+        for _ in range(3):
+            assert_agree(graph(x, labels), eager_step(theirs, optimizers[1], x, labels))
+        assert_agree(ours.state_dict(), theirs.state_dict())
+    assert held.equal(saved["0.weight"])
+    assert_agree(sf.tensor(array), theirs[3].weight.detach())
+
+
+def test_gradients_accumulate_over_parts_of_the_batch():
+    ours, theirs = twins("mlp")
+    graph, optimizer = (
+        Training(ours, optim.SGD(ours.parameters(), 0.1)),
+        optim.SGD(theirs.parameters(), 0.1),
+    )
+    graph.config.set_gradient_accumulation_steps(2)
+    for x, labels in batches("mlp", 3):
+        optimizer.zero_grad()
+        parts = zip(x.chunk(2), labels.chunk(2), strict=True)
+        losses = sf.stack([nn.functional.cross_entropy(theirs(a), b) for a, b in parts])
+        losses.mean().backward()
+        optimizer.step()
+        assert_agree(graph(x, labels), losses.detach())
+    assert_agree(ours.state_dict(), theirs.state_dict())
+    with pytest.raises(ValueError, match="must be a multiple of the 2 gradient accumulation steps"):
+        graph(x[:7], labels[:7])
+
+
+def test_amp_and_a_scaler_that_skips_the_steps_that_overflow():
+    ours, theirs = twins("mlp")
+    graph, optimizer = (
+        Training(ours, optim.SGD(ours.parameters(), 0.1)),
+        optim.SGD(theirs.parameters(), 0.1),
+    )
+    scalers = [sf.amp.GradScaler("cpu", 2.0**22, growth_interval=3) for _ in range(2)]
+    graph.config.enable_amp(True, dtype=sf.float16)
+    graph.set_grad_scaler(scalers[0])
+    for x, labels in batches("mlp", 12):
+        optimizer.zero_grad()
+        with sf.autocast("cpu", sf.float16):
+            loss = nn.functional.cross_entropy(theirs(x), labels)
+        scalers[1].scale(loss).backward()
+        scalers[1].step(optimizer)
+        scalers[1].update()
+        assert_agree(graph(x, labels), loss.detach())
+    assert 2**10 < scalers[0].get_scale() == scalers[1].get_scale() < 2**22
+    assert_agree(ours.state_dict(), theirs.state_dict())
+    assert graph.builds.count == 1
+
+
+def test_clipping_checkpointing_and_an_average_of_the_weights():
+    def step(model, average, x, labels):
+        scores = sf.utils.checkpoint.checkpoint(model, x, use_reentrant=False)
+        loss = nn.functional.cross_entropy(scores, labels)
+        loss.backward()
+        average.data = average.data * 0.9 + model[0].weight.data * 0.1
+        return loss.detach(), nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+
+    ours, theirs = twins("cnn")
+    averages = [sf.zeros(8, 3, 3, 3) for _ in range(2)]
+    graph = compiled(
+        lambda *batch: step(ours, averages[0], *batch), average=averages[0], model=ours
+    )
+    graph.add_optimizer(optim.SGD(ours.parameters(), 0.1))
+    optimizer = optim.SGD(theirs.parameters(), 0.1)
+    for seed, batch in enumerate(batches("cnn", 3)):
+        sf.manual_seed(seed)
+        found = graph(*batch)
+        sf.manual_seed(seed)
+        optimizer.zero_grad()
+        assert_agree(found, step(theirs, averages[1], *batch))
+        optimizer.step()
+    assert_agree(*averages)
+    assert len(graph._graph_state.plans) == 1
+
+
+def test_a_state_dict_resumes_training():
+    def make():
+        model, _ = twins("mlp")
+        optimizer = optim.Adam(model.parameters(), 0.1)
+        return Training(model, optimizer, lr_scheduler.StepLR(optimizer, 2))
+
+    first, second = make(), make()
+    data = batches("mlp", 6)
+    for batch in data[:3]:
+        first(*batch)
+    state = copy.deepcopy(first.state_dict())
+    assert list(state) == ["model", "optimizer.0", "lr_sch.0"]
+    second(*data[5])
+    before = everything(second)
+    with pytest.raises(ValueError, match="param_groups"):
+        second.load_state_dict({**state, "optimizer.0": {}})
+    assert_agree(everything(second), before, 0)
+    second.load_state_dict(state)
+    assert_agree([second(*b) for b in data[3:]], [first(*b) for b in data[3:]], 0)
+
+
+def sgd():
+    return optim.SGD([sf.ones(1, requires_grad=True)])
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "message"),
+    [
+        (lambda g: g.add_optimizer(3), TypeError, "optim must be an Optimizer, got int"),
+        (lambda g: g.add_optimizer(optim.LBFGS([sf.ones(1)])), ValueError, "not need a closure"),
+        (lambda g: g.add_optimizer(sgd(), lr_sch=1), TypeError, "lr_sch must be an LRScheduler"),
+        (lambda g: g.add_optimizer(sgd(), lr_scheduler.StepLR(sgd(), 1)), ValueError, "of optim"),
+        (lambda g: g.set_grad_scaler(2.0), TypeError, "grad_scaler must be a GradScaler"),
+        (lambda g: g.config.set_gradient_accumulation_steps(0), ValueError, "at least 1, got 0"),
+        (lambda g: g.config.enable_amp(dtype=sf.int8), ValueError, "dtype must be float16"),
+        (lambda g: g.load_state_dict({"other": {}}), ValueError, "must have the keys []"),
+        (lambda g: g.to_dot(), ValueError, "must have been called once"),
+    ],
+)
+def test_bad_settings_are_refused(call, kind, message):
+    graph = compiled(lambda x: x + 1)
+    with pytest.raises(kind, match=re.escape(message)):
+        call(graph)
+    assert graph(sf.ones(1)).item() == 2
+
+
+def test_a_training_graph_must_call_backward():
+    graph = compiled(lambda x: x + 1)
+    graph.add_optimizer(sgd())
+    with pytest.raises(ValueError, match=re.escape("build must call backward()")):
+        graph(sf.ones(1))
