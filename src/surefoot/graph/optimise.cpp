@@ -84,7 +84,10 @@ Tape split_off_steady_work(Tape& tape, const std::vector<bool>& steady, bool dra
 
 Tape optimise(Tape& tape, std::vector<bool> steady, bool draws) {
   drop_dead_nodes(tape);
+  share_common_nodes(tape);
   mark_steady(tape, steady, draws);
+  fold_into_weights(tape, steady);
+  drop_dead_nodes(tape);
   return split_off_steady_work(tape, steady, draws);
 }
 

@@ -15,6 +15,6 @@ void share_common_nodes(Tape& tape);
 
 /// Moves a scale and a shift of each channel, such as batch norm's in inference, into the steady
 /// weights of the convolution or matrix product before it.
-void fold_into_weights(Tape& tape, const std::vector<bool>& steady);
+void fold_into_weights(Tape& tape, std::vector<bool>& steady);
 
 }  // namespace surefoot::graph

@@ -291,7 +291,8 @@ void Recording::restore_generators() {
 }
 
 void Recording::check(const View& values, const View& place, const Error& error) {
-  add(node_of(Check{error.kind(), error.what() + location()}, std::array{&values, &place}));
+  add(node_of(Check{error.kind(), error.what() + (is_portable ? "" : location())},
+              std::array{&values, &place}));
 }
 
 void Recording::add_result(const Tensor& result) {

@@ -2,12 +2,20 @@
 
 #include <algorithm>
 
+#include "surefoot/ir/expr.h"
+
 namespace surefoot::graph {
 
 std::vector<int> Tape::results() const {
   std::vector<int> all = outputs;
   for (const Update& update : updates) all.push_back(update.buffer);
   return all;
+}
+
+Map zeros(DType dtype, int64_t count) {
+  ir::Program program;
+  program.results = {ir::input(program, ir::InputKind::Scalar, dtype).id()};
+  return {std::make_shared<ir::Function>(std::move(program)), count, {Map::Operand{}}};
 }
 
 View geometry_of(const View& view) {

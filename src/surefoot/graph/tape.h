@@ -36,6 +36,8 @@ struct Map {
     Scalar scalar;
     Role role = Role::Fixed;
     int stream = 0;
+
+    friend bool operator==(const Operand&, const Operand&) = default;
   };
 
   ir::FunctionPtr function;
@@ -104,6 +106,9 @@ struct Tape {
   std::vector<int> outputs;
   std::vector<Update> updates;
 };
+
+/// Its one input is `kNoBuffer`.
+Map zeros(DType dtype, int64_t count);
 
 /// `view` without its storage.
 View geometry_of(const View& view);
