@@ -28,7 +28,9 @@ bool has_data(const Tensor& tensor) {
 
 class PythonRecording final : public graph::Recording {
  public:
-  PythonRecording(const TensorList& watched, nb::handle locate) : locate_(nb::borrow(locate)) {
+  explicit PythonRecording(nb::handle locate) : locate_(nb::borrow(locate)) {}
+
+  void watch(const TensorList& watched) {
     for (const Tensor& tensor : watched) {
       before_.emplace_back(tensor, tensor.view());
       watched_.push_back({tensor.shared_state(), tensor.view().storage,
@@ -180,12 +182,13 @@ nb::object listing(const graph::Schedule& schedule) {
 
 const Declarations declarations([] {
   declare("_is_recording()", kPrivate, [] { return Recorder::current != nullptr; });
-  declare("_graph_recording(watched, locate, portable)", kPrivate,
-          [](const TensorList& watched, nb::handle locate, bool portable) {
-            auto made = std::make_unique<PythonRecording>(watched, locate);
-            made->is_portable = portable;
-            return to_capsule(std::move(made));
-          });
+  declare("_graph_recording(locate, portable)", kPrivate, [](nb::handle locate, bool portable) {
+    auto made = std::make_unique<PythonRecording>(locate);
+    made->is_portable = portable;
+    return to_capsule(std::move(made));
+  });
+  declare("_graph_watch(recording, tensors)", kPrivate,
+          [](nb::handle self, const TensorList& tensors) { recording(self).watch(tensors); });
   declare("_graph_stand_in(recording, example)", kPrivate,
           [](nb::handle self, const Tensor& example) {
             const Op::Suspend unnamed;
@@ -196,6 +199,7 @@ const Declarations declarations([] {
           [](nb::handle self, nb::handle function) { return recording(self).during(function); });
   declare("_graph_number(recording, value) -> builtins.float", kPrivate,
           [](nb::handle self, const Tensor& value) -> nb::object {
+            const Op::Suspend unnamed;
             return nb::float_(recording(self).number(value));
           });
   declare("_graph_uses_number(recording, earlier)", kPrivate,

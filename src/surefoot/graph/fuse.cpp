@@ -44,12 +44,16 @@ class Fuser final : Listener, engine::Planner {
 
   Schedule fuse(std::vector<int>& results) {
     bind_inputs();
+    // An input's memory is never freed, so the engine must not hurry pending work for its sake.
+    std::vector<bool> is_input(tape_.buffers.size());
+    for (const int buffer : tape_.inputs) is_input[buffer] = true;
     for (int at = 0; at < std::ssize(tape_.nodes); ++at) {
       const Node& node = tape_.nodes[at];
       const Op op{node.op.c_str()};
       issue(node, at);
       for (const int buffer : node.inputs) {
-        if (buffer != kNoBuffer && last_[buffer] == at) storages_[buffer] = nullptr;
+        if (buffer != kNoBuffer && last_[buffer] == at && !is_input[buffer])
+          storages_[buffer] = nullptr;
       }
     }
     // Newest first, so that a parameter's kernel also makes the state that it is updated from.

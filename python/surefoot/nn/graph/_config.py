@@ -25,7 +25,7 @@ class GraphConfig:
         self._changed()
 
     def set_gradient_accumulation_steps(self, value: int) -> None:
-        """Split each batch into `value` parts, run `build` on each, and update by the mean gradient.
+        """Run `build` on each of `value` parts of a batch, and update by the mean gradient.
 
         The parts' results are joined along the first dimension; 0-d ones are stacked.
         """

@@ -43,6 +43,8 @@ class Graph:
     `__init__` and `loss.backward()` in `build`. The modules' parameters stay shared.
     """
 
+    _is_graph = True
+
     def __init__(self) -> None:
         self._graph_state = _State()
 
@@ -88,7 +90,7 @@ class Graph:
 
     def set_grad_scaler(self, grad_scaler: Any = None) -> None:
         """Scale the loss by a `GradScaler`, which then also decides whether to skip an update."""
-        from surefoot.amp import GradScaler
+        from surefoot.amp.grad_scaler import GradScaler
 
         if grad_scaler is not None and not isinstance(grad_scaler, GradScaler):
             raise _checks.wrong_type("set_grad_scaler", "grad_scaler", "a GradScaler", grad_scaler)
@@ -207,7 +209,7 @@ class Graph:
             )
 
     def _parts(self) -> dict[str, Any]:
-        parts = {name: value for name, value in vars(self).items() if isinstance(value, Module)}
+        parts: dict[str, Any] = {k: v for k, v in vars(self).items() if isinstance(v, Module)}
         if training := self._graph_state.training:
             for name, items in ("optimizer", training.optimizers), ("lr_sch", training.schedulers):
                 parts |= {f"{name}.{number}": item for number, item in enumerate(items)}

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from surefoot.nn.graph import _location
 from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._snapshot import Snapshot
 from surefoot.nn.graph._structure import Structure, flatten, unflatten
+from surefoot.nn.modules._global_hooks import register_module_forward_pre_hook
 
 if TYPE_CHECKING:
     from surefoot.nn.graph._training import Training
@@ -62,7 +64,9 @@ class Recorder:
     ) -> None:
         self._build, self._config, self._training = build, config, training
         self._snapshot = snapshot
-        self._core = _C._graph_recording(snapshot.tensors, _location.here, portable)
+        self._core = _C._graph_recording(_location.here, portable)
+        _C._graph_watch(self._core, snapshot.tensors)
+        self._thread = threading.get_ident()
 
     def record(
         self, call: Call, extra: list[Tensor], own: "weakref.WeakValueDictionary[int, Tensor]"
@@ -113,10 +117,16 @@ class Recorder:
             for leaf, gradient in zip(leaves, former, strict=True):
                 leaf.grad = gradient
 
+    def _watch(self, module: object, _: object) -> None:
+        """A module that the graph does not hold is watched from when it is first called."""
+        if threading.get_ident() == self._thread:
+            _C._graph_watch(self._core, self._snapshot.extend([module]))
+
     def _run(self, call: Call, tensors: list[Tensor]) -> Any:
         args, kwargs = call.arguments(tensors)
         with contextlib.ExitStack() as modes:
             modes.enter_context(set_grad_enabled(self._training is not None))
+            modes.enter_context(register_module_forward_pre_hook(self._watch))
             if self._config._amp:
                 examples = [*tensors, *self._snapshot.tensors]
                 device = examples[0].device.type if examples else "cpu"

@@ -22,25 +22,30 @@ class Snapshot:
 
     def __init__(self, roots: Iterable[object], shallow: Iterable[Any] = ()) -> None:
         self.tensors: list[Tensor] = []
-        self.modules: list[Module] = []
         self._contents: list[tuple[Any, tuple[Any, ...]]] = []
-        seen: set[int] = set()
-        waiting = list(roots)
-        while waiting:
-            value = waiting.pop()
-            if id(value) not in seen:
-                seen.add(id(value))
-                waiting += self._visit(value)
+        self._seen: dict[int, object] = {}
+        #: In the form that the core compares.
+        self.flat: tuple[Any, ...] = ()
         for container in shallow:
             self._note(container)
-        #: In the form that the core compares.
-        self.flat = tuple(itertools.chain.from_iterable(self._contents))
+        self.extend(roots)
+
+    def extend(self, roots: Iterable[object]) -> list[Tensor]:
+        """Take in more objects, and return the tensors that are new."""
+        known, waiting = len(self.tensors), list(roots)
+        while waiting:
+            value = waiting.pop()
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value
+                waiting += self._visit(value)
+        if len(self.flat) < 2 * len(self._contents):
+            self.flat = tuple(itertools.chain.from_iterable(self._contents))
+        return self.tensors[known:]
 
     def _visit(self, value: object) -> Iterable[object]:
         if isinstance(value, Tensor):
             self.tensors.append(value)
-        elif isinstance(value, Module):
-            self.modules.append(value)
+        elif isinstance(value, Module) or hasattr(type(value), "_is_graph"):
             return [vars(value)]
         elif isinstance(value, (dict, list, tuple)):
             items = list(value.values() if isinstance(value, dict) else value)
@@ -88,11 +93,11 @@ class Snapshot:
             for key, old in pairs:
                 present = key in container if is_dict else key < len(container)
                 new = container[key] if present else None
-                if new is old or not isinstance(old, Tensor) or type(new) is not Tensor:
+                if new is old or type(new) is not Tensor:
                     continue
-                alike = (new.shape, new.dtype, new.device) == (old.shape, old.dtype, old.device)
+                is_own = isinstance(old, Tensor) and own.get(id(old)) is old
                 new = new.detach().clone()
-                if alike and own.get(id(old)) is old:
+                if is_own and _kind(new) == _kind(old):
                     writes.append((old, new))
                     container[key] = old
                 else:
@@ -100,3 +105,7 @@ class Snapshot:
         with no_grad():
             for old, new in writes:
                 old.copy_(new)
+
+
+def _kind(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.dtype, tensor.device

@@ -11,12 +11,14 @@ from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
 from surefoot.nn.graph._numbers import NeedsValueError, Numbers
 from surefoot.nn.graph._snapshot import Snapshot
+from surefoot.nn.utils import clip_grad_norm_
 from surefoot.optim import LBFGS, Optimizer, lr_scheduler
 from surefoot.optim import optimizer as optimizer_module
 from surefoot.optim._elementwise import ElementwiseOptimizer
 
 # The options that schedules change. Any other is part of a plan.
 _VARIABLE = ("lr", "betas", "momentum", "weight_decay")
+_CLIPPING = ("clip_grad_max_norm", "clip_grad_norm_type")
 _GLOBAL_HOOKS = (optimizer_module._global_pre_hooks, optimizer_module._global_post_hooks)
 
 
@@ -37,6 +39,20 @@ def _plain(option: Any) -> Any:
     if isinstance(option, (tuple, list)):
         return tuple(map(_plain, option))
     return option.item() if isinstance(option, Tensor) else option
+
+
+def _filled(option: Any, numbers: Iterator[float]) -> Any:
+    if isinstance(option, tuple):
+        return tuple(_filled(part, numbers) for part in option)
+    return next(numbers) if option is ... else option
+
+
+def clip_groups(optimizer: Optimizer) -> None:
+    """Clip the gradients of each group that has OneFlow's option `clip_grad_max_norm`."""
+    for group in optimizer.param_groups:
+        if "clip_grad_max_norm" in group:
+            norm_type = float(group.get("clip_grad_norm_type", 2))
+            clip_grad_norm_(group["params"], group["clip_grad_max_norm"], norm_type)
 
 
 class Training:
@@ -86,7 +102,7 @@ class Training:
         return self._options
 
     def _read_options(self) -> bool:
-        """Return whether they are immutable, so that they need not be read until one is replaced."""
+        """Return whether they are immutable, and so need not be read until one is replaced."""
         numbers: list[float] = []
 
         def fixed(name: str, option: Any) -> Any:
@@ -101,7 +117,9 @@ class Training:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 optimizer._check_group(group)
-                options = {key: group[key] for key in optimizer.defaults}
+                options = {
+                    key: group[key] for key in (*optimizer.defaults, *_CLIPPING) if key in group
+                }
                 groups.append({key: fixed(key, _plain(value)) for key, value in options.items()})
                 for value in options.values():
                     parts = value if isinstance(value, tuple) else (value,)
@@ -128,19 +146,15 @@ class Training:
 
     def record_updates(self, recording: object, variables: Tensor) -> None:
         """Run each optimizer's own update, on numbers that stand for the variable options."""
-        numbers, remaining = Numbers(recording), iter(variables)
-
-        def filled(option: Any) -> Any:
-            if isinstance(option, tuple):
-                return tuple(map(filled, option))
-            return numbers.of(next(remaining)) if option is ... else option
-
+        numbers = Numbers(recording)
+        remaining = map(numbers.of, variables)
         templates = iter(self._options[0])
         try:
             for optimizer in self.optimizers:
                 assert isinstance(optimizer, ElementwiseOptimizer)
+                clip_groups(optimizer)
                 for group in optimizer.param_groups:
-                    options = {name: filled(option) for name, option in next(templates).items()}
+                    options = {k: _filled(v, remaining) for k, v in next(templates).items()}
                     work = optimizer._pair_up(group)
                     try:
                         with no_grad():
@@ -181,6 +195,9 @@ class Training:
             for (parameter, _), gradient in zip(former, gradients, strict=True):
                 parameter.grad = gradient
             for optimizer in self.optimizers:
+                if self.scaler:
+                    self.scaler.unscale_(optimizer)
+                clip_groups(optimizer)
                 self.scaler.step(optimizer) if self.scaler else optimizer.step()
             if self.scaler:
                 self.scaler.update()
