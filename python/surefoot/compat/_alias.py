@@ -10,7 +10,7 @@ from typing import Any
 
 import surefoot
 from surefoot import _C, _checks, _types, errors
-from surefoot.compat import _children, _oneflow, _placeholders, _torch_version
+from surefoot.compat import _children, _placeholders, _torch_version
 
 # Each framework's packages and what stands in for them. Its companions are listed even where
 # Surefoot lacks them, since the real ones cannot work without the real framework.
@@ -25,7 +25,13 @@ _PACKAGES = {
         "torch.utils._pytree": "surefoot.compat._pytree",
         "torchvision": "surefoot.vision",
     },
-    "oneflow": {"oneflow": "surefoot", "flowvision": "surefoot.vision"},
+    "oneflow": {
+        "oneflow": "surefoot",
+        "oneflow.env": "surefoot.compat.oneflow.env",
+        "oneflow.mock_torch": "surefoot.compat.oneflow.mock_torch",
+        "oneflow.utils.tensor": "surefoot.compat.oneflow.tensor",
+        "flowvision": "surefoot.vision",
+    },
     "jittor": {"jittor": "surefoot.compat.jittor"},
 }
 FRAMEWORKS = tuple(_PACKAGES)
@@ -63,7 +69,7 @@ def install(framework: str) -> None:
         _add_internals()
         importlib.import_module("torch.multiprocessing")  # as PyTorch does, so that queues share
     if framework == "oneflow":
-        _oneflow.adopt_conventions()
+        importlib.import_module("surefoot.compat.oneflow._conventions").adopt()
     _show_newest_name()
     _children.pass_on(active, install)
 

@@ -1,0 +1,1 @@
+"""What OneFlow's scripts count on, and PyTorch lacks or refuses."""

@@ -1,0 +1,16 @@
+"""The names that OneFlow adds to modules that Surefoot has."""
+
+import functools
+
+from surefoot import Tensor, amp, optim
+from surefoot.compat.oneflow import _amp, _optim
+from surefoot.nn.graph._training import clip_groups
+
+
+def adopt() -> None:
+    """Add them, and let `numpy()` read a tensor that requires a gradient, as in `loss.numpy()`."""
+    Tensor.numpy = functools.partialmethod(Tensor.numpy, force=True)  # type: ignore[assignment, method-assign]
+    optim.Optimizer.clip_grad = clip_groups  # type: ignore[attr-defined]
+    vars(optim).update(LAMB=_optim.LAMB)
+    vars(optim.lr_scheduler).update(CosineDecayLR=_optim.CosineDecayLR)
+    vars(amp).update(GradScaler=_amp.GradScaler, StaticGradScaler=_amp.StaticGradScaler)
