@@ -15,7 +15,7 @@ from workloads import WORKLOADS, Step
 
 
 class Runner:
-    """`variant` is `surefoot`, `torch`, `torch.compile` or `jax`."""
+    """`variant` is `surefoot`, `surefoot.graph`, `torch`, `torch.compile` or `jax`."""
 
     def __init__(self, variant: str, threads: int) -> None:
         self.fw: Any = importlib.import_module(variant.partition(".")[0])
@@ -24,7 +24,9 @@ class Runner:
             self.workloads = importlib.import_module("jax_workloads").WORKLOADS
         else:
             self.fw.set_num_threads(threads)
-        if variant != "torch.compile":
+        if variant == "surefoot.graph":
+            importlib.import_module("run_graph").use_graphs(self.fw)
+        elif variant != "torch.compile":
             vars(self.fw)["compile"] = lambda function: function
         # Surefoot defers work, all of which must fall inside the timing.
         self.finish: Callable[[], None] = getattr(self.fw, "synchronize", lambda: None)

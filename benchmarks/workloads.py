@@ -46,27 +46,35 @@ def initialised(fw: Any, model: Any) -> Any:
     return model
 
 
+def restarting(model: Any, train: Step) -> Step:
+    """Starting over keeps the one batch from being learnt, whose gradients would be subnormal."""
+    start = {name: value.clone() for name, value in model.state_dict().items()}
+    steps = 0
+
+    def step() -> Any:
+        nonlocal steps
+        steps += 1
+        if steps % 50 == 0:
+            model.load_state_dict(start)
+        return train()
+
+    return step
+
+
 def _training(fw: Any, model: Any, optimizer: Any, inputs: Any, classes: int = 10) -> Step:
     forward = fw.compile(initialised(fw, model))
     count = len(inputs) if inputs.is_floating_point() else inputs.numel()
     labels = integers(fw, 101, classes, count)
     criterion = fw.nn.CrossEntropyLoss()
-    start = {name: value.clone() for name, value in model.state_dict().items()}
-    steps = 0
 
     def step() -> Any:
-        # Starting over keeps the one batch from being learnt, whose gradients would be subnormal.
-        nonlocal steps
-        steps += 1
-        if steps % 50 == 0:
-            model.load_state_dict(start)
         optimizer.zero_grad()
         loss = criterion(forward(inputs), labels)
         loss.backward()
         optimizer.step()
         return loss.detach()
 
-    return step
+    return restarting(model, step)
 
 
 def _gradient(fw: Any, function: Callable[..., Any], *inputs: Any) -> Step:
