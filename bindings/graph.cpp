@@ -2,6 +2,7 @@
 
 #include "graph_plan.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/graph/file.h"
 #include "surefoot/graph/recording.h"
 #include "surefoot/tensor/assign.h"
 
@@ -180,6 +181,30 @@ nb::object listing(const graph::Schedule& schedule) {
   return nb::make_tuple(steps, slots, planned);
 }
 
+nb::object encode(nb::handle self, const TensorList& candidates) {
+  const Op::Suspend unnamed;
+  const Op op{"save"};
+  const graph::Encoded encoded = graph::encode(recording(self).finish(), candidates);
+  nb::list weights;
+  for (const auto& [values, candidate] : encoded.weights)
+    weights.append(nb::make_tuple(candidate, wrap(values)));
+  return nb::make_tuple(weights, nb::bytes(encoded.program.data(), encoded.program.size()));
+}
+
+nb::object decode(nb::handle file, Device device) {
+  const Op::Suspend unnamed;
+  const Op op{"load"};
+  require<TypeError>(PyBytes_Check(file.ptr()), "f must give bytes, got ", type_name(file.ptr()));
+  const std::string_view bytes(PyBytes_AS_STRING(file.ptr()), PyBytes_GET_SIZE(file.ptr()));
+  graph::Definition definition = graph::decode(bytes, device);
+  nb::list arguments;
+  for (const View& argument : definition.arguments)
+    arguments.append(nb::make_tuple(to_python(argument.shape), to_python(argument.dtype)));
+  const size_t results = definition.results.size();
+  return nb::make_tuple(to_capsule(std::make_unique<GraphPlan>(std::move(definition))), arguments,
+                        results);
+}
+
 const Declarations declarations([] {
   declare("_is_recording()", kPrivate, [] { return Recorder::current != nullptr; });
   declare("_graph_recording(locate, portable)", kPrivate, [](nb::handle locate, bool portable) {
@@ -217,6 +242,8 @@ const Declarations declarations([] {
     const Op op{"Graph"};
     return to_capsule(recording(self).plan());
   });
+  declare("_graph_encode(recording, candidates)", kPrivate, encode);
+  declare("_graph_decode(file, device)", kPrivate, decode);
   declare("_graph_run(plan, arguments) -> list[Tensor]", kPrivate, run);
   declare("_graph_replay(plan, snapshot, arguments) -> list[Tensor] | None", kPrivate, replay);
   declare("_graph_is_stale(plan)", kPrivate,

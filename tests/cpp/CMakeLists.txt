@@ -11,4 +11,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cpp_tests ${sources})
 target_link_libraries(cpp_tests PRIVATE Surefoot::surefoot GTest::gtest_main)
 precompile(cpp_tests <gtest/gtest.h>)
+set_property(SOURCE graph_test.cpp PROPERTY COMPILE_DEFINITIONS
+             SUREFOOT_TEST_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 gtest_discover_tests(cpp_tests DISCOVERY_MODE PRE_TEST)

@@ -2,5 +2,6 @@
 
 from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._graph import Graph
+from surefoot.nn.graph._saved import SavedGraph
 
-__all__ = ["Graph", "GraphConfig"]
+__all__ = ["Graph", "GraphConfig", "SavedGraph"]

@@ -13,6 +13,7 @@ from surefoot.nn.graph import _listing
 from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._numbers import NeedsValueError
 from surefoot.nn.graph._recording import Call, Plan, Recorder
+from surefoot.nn.graph._saved import SavedGraph
 from surefoot.nn.graph._snapshot import Snapshot
 from surefoot.nn.graph._structure import Structure, flatten, unflatten
 from surefoot.nn.modules.module import Module
@@ -248,6 +249,42 @@ class Graph:
         if not self._graph_state.plans:
             raise errors.ValueError(f"{call}: the graph must have been called once")
         return self._graph_state.plans[0]
+
+    def save(self, f: Any, /, *args: Any, **kwargs: Any) -> None:
+        """Write an inference graph and its weights to one file, for `load` here or in C++.
+
+        It will take arguments like those given, or else like those of the latest call.
+        """
+        from surefoot.nn.graph import _file
+
+        if self._graph_state.training is not None:
+            raise errors.ValueError("save: the graph must not have an optimizer")
+        tensors: list[Tensor] = []
+        if args or kwargs:
+            structure = flatten((args, kwargs), tensors, "the arguments")
+            devices = [tensor.device for tensor in tensors]
+        else:
+            plan = self._latest("save")
+            tensors, structure, devices = plan.call.tensors, plan.call.structure, plan.devices
+        examples = [
+            functions.zeros(tensor.shape, dtype=tensor.dtype, device=device)
+            for tensor, device in zip(tensors, devices, strict=True)
+        ]
+        named = {
+            f"{name}.{key}": tensor
+            for name, module in self._parts().items()
+            for key, tensor in module.state_dict().items()
+            if isinstance(tensor, Tensor)
+        }
+        recorder = Recorder(self.build, self.config, None, self._snapshot(), portable=True)
+        _file.save(f, recorder, Call(examples, structure), named)
+
+    @staticmethod
+    def load(f: Any, device: Any = "cpu") -> SavedGraph:
+        """Read what `save` wrote, after verifying all of it. It needs no class of the model."""
+        from surefoot.nn.graph import _file
+
+        return _file.load(f, device)
 
     def to_dot(self) -> str:
         """Return a picture of the latest call's kernels, as source for Graphviz's `dot`."""

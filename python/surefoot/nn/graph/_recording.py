@@ -81,6 +81,16 @@ class Recorder:
         core = _C._graph_plan(self._core)
         return Plan(core, self._snapshot, Call(examples, call.structure), results, devices)
 
+    def encode(self, call: Call, candidates: list[Tensor]) -> tuple[Structure, list[Any], bytes]:
+        """Return the structure of the results, the weights and the program for a file."""
+        # As nothing will run, any tensor may be written to in place of being replaced.
+        own = weakref.WeakValueDictionary({id(tensor): tensor for tensor in self._snapshot.tensors})
+        try:
+            results = _C._graph_record(self._core, lambda: self._record_step(call, [], own))
+            return results, *_C._graph_encode(self._core, candidates)
+        finally:
+            self.roll_back()
+
     def roll_back(self) -> None:
         """Undo what `build` has done to the Python objects, as its tensors will get no data."""
         _C._graph_roll_back(self._core)

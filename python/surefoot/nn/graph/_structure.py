@@ -63,3 +63,47 @@ def unflatten(structure: Structure, tensors: Iterator[Tensor]) -> Any:
     for name, item in late.items():
         object.__setattr__(result, name, item)
     return result
+
+
+def in_plain_form(call: str, structure: Structure) -> Any:
+    """Return it as JSON holds it. Named tuples become tuples, and dataclasses dicts."""
+    if structure is None:
+        return None
+    if len(structure) == 2:
+        kind, value = structure
+        if kind not in (type(None), bool, int, float, str):
+            raise errors.TypeError(
+                f"{call}: a constant must be None, a bool, an int, a float or a str, got {value!r}"
+            )
+        return ["float" if kind is float else "constant", value]
+    kind, keys, children = structure
+    items = [in_plain_form(call, child) for child in children]
+    if keys is None:
+        return ["list" if kind is list else "tuple", items]
+    if not all(type(key) in (str, int) for key in keys):
+        raise errors.TypeError(f"{call}: the keys of a dict must be str or int, got {list(keys)}")
+    return ["dict", list(keys), items]
+
+
+def from_plain_form(form: Any, depth: int = 0) -> Structure:
+    """The inverse of `in_plain_form`. Raises a `ValueError` for anything else."""
+    match form:
+        case None:
+            return None
+        case ["constant", None | int() | str() as value]:
+            return type(value), value
+        case ["float", str() as value]:
+            return float, repr(float(value))
+        case ["list" | "tuple" as kind, list() as items] if depth < _DEEPEST:
+            children = tuple(from_plain_form(item, depth + 1) for item in items)
+            return (list if kind == "list" else tuple), None, children
+        case ["dict", list() as keys, list() as items] if depth < _DEEPEST:
+            if len(keys) == len(items) and all(type(key) in (str, int) for key in keys):
+                return dict, tuple(keys), tuple(from_plain_form(item, depth + 1) for item in items)
+    raise ValueError("no structure")
+
+
+def count_tensors(structure: Structure) -> int:
+    if structure is None:
+        return 1
+    return 0 if len(structure) == 2 else sum(map(count_tensors, structure[2]))
