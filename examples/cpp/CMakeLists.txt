@@ -9,3 +9,6 @@ find_package(Surefoot REQUIRED)
 
 add_executable(train_xor train_xor.cpp)
 target_link_libraries(train_xor PRIVATE Surefoot::surefoot)
+
+add_executable(classify classify.cpp)
+target_link_libraries(classify PRIVATE Surefoot::surefoot)
