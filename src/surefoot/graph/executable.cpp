@@ -239,6 +239,7 @@ Executable::Executable(const Tape& tape) {
   const RecorderScope unrecorded(nullptr);
   std::vector<int> results;
   schedule_ = fuse(tape, results);
+  cut_into_strips(schedule_, results);
   place_results(schedule_, tape, std::move(results));
   plan_memory(schedule_);
   double work = 0;

@@ -90,6 +90,10 @@ struct Schedule {
 /// Has the engine fuse the tape. Gives the slot of each of `tape.results()`; an empty one has none.
 Schedule fuse(const Tape& tape, std::vector<int>& results);
 
+/// Runs large convolutions, with the maps and pools that follow, on a few samples or channels at a
+/// time.
+void cut_into_strips(Schedule& schedule, const std::vector<int>& results);
+
 /// Sends the results to their places. An input changes only once no step can fail, or with an undo.
 void place_results(Schedule& schedule, const Tape& tape, std::vector<int> results);
 
