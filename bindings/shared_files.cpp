@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "declare.h"
-#include "surefoot/engine/engine.h"
 #include "surefoot/engine/lock.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/engine/value.h"
 
 namespace surefoot::python {
@@ -54,12 +54,13 @@ bool move_to_file(const Tensor& input, int64_t descriptor) {
   require<ValueError>(input.device().is_cpu(), "the tensor must be on the CPU, got one on '",
                       input.device(), "'");
   const engine::StoragePtr& storage = input.view().storage;
+  engine::require_not_recording("a move to shared memory");
   const engine::Lock lock;  // so that no write comes between the copy and the move
   if (descriptor_of(input) >= 0) return false;
   const int64_t bytes = storage->bytes();
   const std::shared_ptr<void> memory = map_file(descriptor, bytes);
   Release& release = *std::get_deleter<Release>(memory);
-  if (storage->value()->exposed)
+  if (engine::contents(*storage)->exposed)
     release.former = std::make_shared<engine::Storage>(storage->value(), bytes, storage->device());
   const engine::StoragePtr shared = engine::borrow(memory.get(), bytes, memory, false);
   engine::to_host(View(storage, DType::UInt8, {bytes}), memory.get());

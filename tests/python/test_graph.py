@@ -6,6 +6,7 @@ import gc
 import re
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,7 +55,7 @@ PROGRAMS = [
     lambda x, y: F.max_pool2d(F.interpolate(x[None, None], scale_factor=2), 3, return_indices=True),
     lambda x, y: F.scaled_dot_product_attention(*[x[None, None]] * 3, dropout_p=0.5),
     lambda x, y: F.scaled_dot_product_attention(*[x[None].double()] * 3, dropout_p=0.5),
-    lambda x, y: (sf.randn_like(x), F.dropout(y), sf.randperm(5), sf.rand(7).multinomial(2)),
+    lambda x, y: (sf.randn_like(x), F.dropout(y), sf.rand(7).multinomial(2)),
     lambda x, y: x[: int(sf.arange(4).sum() // 2)] * sf.tensor([2.0, 3.0]).tolist()[1],
     lambda x, y: sf.func.grad(lambda z: (z.sin() * y).sum())(x),
     lambda x, y: sf.from_numpy(np.arange(x.shape[1])) + sf.vmap(sf.dot)(x, y)[:, None],
@@ -65,7 +66,7 @@ PROGRAMS = [
 
 
 @pytest.mark.parametrize("size", [4, 80])
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", [*PROGRAMS, lambda x, y: sf.randperm(9)])
 def test_a_replay_has_the_bits_of_eager_code(program, size):
     graph = compiled(program)
     for seed in range(3):
@@ -147,6 +148,20 @@ def test_only_a_scale_and_shift_of_each_channel_is_folded(after, count):
     with sf.no_grad():
         assert_agree(graph(x := sf.randn(4, 2, 5)), after(layer(x), c), 1e-4)
     assert len(kernels(graph)) == count
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_large_activations_exist_only_in_strips(batch):
+    sf.manual_seed(0)
+    first, second, slope = nn.Conv2d(1, 64, 3, padding=1), nn.Conv2d(64, 2, 1), sf.rand(112)
+
+    def build(x):
+        return second(F.max_pool2d(first(x).relu() * slope, 4))
+
+    graph, x = compiled(build), sf.randn(batch + 1, 1, 112, 112)[1:]
+    assert_agree(graph(x), build(x).detach())
+    with room_for(batch * 64 * 112 * 112 * 4 * 3 // 4):
+        assert graph(x).shape == (batch, 2, 28, 28)
 
 
 Pair = collections.namedtuple("Pair", ["first", "second"])
@@ -388,6 +403,14 @@ def test_ctrl_c_stops_a_long_replay_and_changes_nothing():
             print(count.item())
     """
     assert python(code).strip() == "0.0"
+
+
+def test_the_guide_trains_saves_and_loads(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "graphs.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    sf.manual_seed(0)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], scope := {})
+    assert scope["accuracy"] > 0.9
 
 
 class Forgetful(nn.Graph):

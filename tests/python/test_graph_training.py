@@ -261,6 +261,17 @@ def test_a_state_dict_resumes_training():
     assert_agree([second(*b) for b in data[3:]], [first(*b) for b in data[3:]], 0)
 
 
+def test_a_copy_trains_its_own_lazy_model():
+    sf.manual_seed(0)
+    model = nn.Sequential(nn.LazyLinear(10))
+    graph = Training(model, optim.SGD(model.parameters(), 0.1, 0.9))
+    first, *rest = batches("mlp", 4)
+    graph(*first)
+    other = copy.deepcopy(graph)
+    assert_agree([other(*batch) for batch in rest], [graph(*batch) for batch in rest], 0)
+    assert other.model[0].weight is not model[0].weight
+
+
 def sgd():
     return optim.SGD([sf.ones(1, requires_grad=True)])
 

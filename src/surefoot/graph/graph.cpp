@@ -73,8 +73,9 @@ Graph::Graph(Definition definition) : definition_(std::move(definition)) {
 }
 
 bool Graph::is_stale() const {
-  return std::ranges::any_of(definition_.captured,
-                             [](const auto& captured) { return captured.storage.expired(); });
+  return folds_each_time_ || std::ranges::any_of(definition_.captured, [](const auto& captured) {
+           return captured.storage.expired();
+         });
 }
 
 bool Graph::accepts(std::span<const Tensor> given) const {
@@ -143,6 +144,8 @@ std::shared_ptr<const Graph::Folded> Graph::folded(std::span<const Binding> inpu
     const StoragePtr& storage = inputs[place].storage;
     sources[place].storage = engine::copy(View(storage, DType::UInt8, {storage->bytes()}));
     fresh->sources.push_back(sources[place].storage);
+    const engine::Lock lock;
+    if (storage->value()->exposed) folds_each_time_ = true;
   }
   fresh->results = folding_->run(sources, {});
   const engine::Lock lock;

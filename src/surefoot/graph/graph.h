@@ -44,6 +44,7 @@ class Graph {
 
   /// Whether the arguments are laid out as it expects, and all that it captured still exists.
   bool accepts(std::span<const Tensor> arguments) const;
+  /// Whether it is time to record the step again.
   bool is_stale() const;
 
   /// The results, which have no history. If it throws, it has changed nothing. Any number of
@@ -71,6 +72,7 @@ class Graph {
   std::optional<Executable> folding_;
   std::optional<Executable> step_;
   mutable std::shared_ptr<const Folded> folded_;  ///< guarded by the engine's lock
+  mutable std::atomic<bool> folds_each_time_{false};
 };
 
 }  // namespace surefoot::graph

@@ -167,6 +167,7 @@ Tensor rounded_affine(const Tensor& input, const Tensor& matrix, int inner,
   const DType wide = backend(input.device()).contraction_dtype(input.dtype());
   if (wide == input.dtype() ||
       (!needs_history({input, matrix, bias}) && input.is_contiguous() &&
+       engine::allows_tuned_kernels() &&
        multiplies_narrow(input.device(), flat_problem(input, matrix, inner)))) {
     return affine(input, matrix, inner, bias);
   }

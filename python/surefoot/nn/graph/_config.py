@@ -1,19 +1,19 @@
 """The settings of a graph."""
 
-from collections.abc import Callable
-
 from surefoot import _checks, _types, errors
 
 
 class GraphConfig:
     """The settings of a graph, as its `config`. A change makes the next call record again."""
 
-    def __init__(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
+    def __init__(self) -> None:
         self._amp = False
         self._amp_dtype: _types.dtype | None = None
         self._micro_batches = 1
         self._most_plans = 16
+
+    def _key(self) -> tuple[object, ...]:
+        return self._amp, self._amp_dtype, self._micro_batches
 
     def enable_amp(self, mode: bool = True, *, dtype: _types.dtype | None = None) -> None:
         """Run `build` under `autocast`, in `dtype` or else in the device's usual one."""
@@ -22,7 +22,6 @@ class GraphConfig:
                 f"enable_amp: dtype must be float16, bfloat16 or None, got {dtype!r}"
             )
         self._amp, self._amp_dtype = _checks.flag("enable_amp", "mode", mode), dtype
-        self._changed()
 
     def set_gradient_accumulation_steps(self, value: int) -> None:
         """Run `build` on each of `value` parts of a batch, and update by the mean gradient.
@@ -30,12 +29,10 @@ class GraphConfig:
         The parts' results are joined along the first dimension; 0-d ones are stacked.
         """
         self._micro_batches = _checks.integer("set_gradient_accumulation_steps", "value", value, 1)
-        self._changed()
 
     def set_cache_size(self, value: int) -> None:
         """Keep the plans of at most `value` kinds of call; the least recently used goes first."""
         self._most_plans = _checks.integer("set_cache_size", "value", value, 1)
-        self._changed()
 
     def allow_fuse_add_to_output(self, mode: bool = True) -> None:
         """A speed hint that cannot change results. All that can be fused always is."""

@@ -30,11 +30,15 @@ class _State:
 
     def __init__(self) -> None:
         self.plans: list[Plan] = []  # the most recently used first
-        self.config = GraphConfig(self.plans.clear)
+        self.config = GraphConfig()
         self.training: Training | None = None
         self.own: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
         self.recordings_in_a_row = 0
         self.prints_plans = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has other tensors, so it records its own plans."""
+        return _State, (), {"config": self.config, "training": self.training}
 
 
 class Graph:
@@ -138,8 +142,10 @@ class Graph:
     def _run_and_step(
         self, state: _State, training: "Training", tensors: Sequence[Tensor], structure: Structure
     ) -> Any:
-        one = functions.ones((), dtype=_types.float32)
-        extra = (training.scaler.scale(one),) if training.scaler else ()
+        extra: tuple[Tensor, ...] = ()
+        if training.scaler:
+            one = functions.ones((), dtype=_types.float32, device=training.parameters()[0].device)
+            extra = (training.scaler.scale(one),)
         snapshot = state.plans[0].snapshot if state.plans else self._snapshot()
         with training.undoing(snapshot.tensors):
             output, gradients = self._run(state, tensors, structure, extra, None)
@@ -154,7 +160,8 @@ class Graph:
         extra: tuple[Tensor, ...],
         options: Any,
     ) -> Any:
-        key = structure, options, _C._is_autocast_enabled() and _C._autocast_dtype()
+        modes = _C._is_autocast_enabled() and _C._autocast_dtype(), functions.get_default_dtype()
+        key = structure, options, modes, state.config._key()
         arguments = [*tensors, *extra]
         plans = state.plans
         for plan in plans:

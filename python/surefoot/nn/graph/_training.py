@@ -30,9 +30,10 @@ def _is_built_in(optimizer: Optimizer) -> bool:
 
 
 def _is_variable(name: str, value: Any) -> bool:
-    """A momentum or decay of 0 leaves work out, so it is part of the plan."""
-    is_number = isinstance(value, (int, float))
-    return name in _VARIABLE and is_number and (value != 0 or name in ("lr", "betas"))
+    """A momentum or decay of 0 leaves work out, and a low beta makes `lerp` take another form."""
+    if name not in _VARIABLE or not isinstance(value, (int, float)):
+        return False
+    return name == "lr" or value > (0.5 if name == "betas" else 0)
 
 
 def _plain(option: Any) -> Any:
@@ -183,6 +184,8 @@ class Training:
             yield
         except BaseException:
             states.restore()
+            if self.scaler:
+                self.scaler._progress.clear()
             for tensor, version, values in former:
                 if tensor._version != version or tensor.requires_grad:
                     tensor.data.copy_(values)
