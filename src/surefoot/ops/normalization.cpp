@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/memory.h"
@@ -59,10 +60,11 @@ bool is_uniform(const Tensor& weight, const Shape& shape, DimSet dims) {
 }
 
 Tensor scale_and_shift(const Tensor& input, const Tensor& mean, const Tensor& scale,
-                       const Tensor& weight, const Tensor& bias, DimSet cells) {
+                       const Tensor& weight, const Tensor& bias, DimSet cells,
+                       bool may_tune = true) {
   if (is_uniform(weight, input.shape(), cells)) {
     const Tensor factor = weight.defined() ? scale * weight : scale;
-    if (is_uniform(bias, input.shape(), cells)) {
+    if (may_tune && is_uniform(bias, input.shape(), cells)) {
       if (OptionalTensor tuned = tuned_scale_and_shift(input, cells, mean, factor, bias))
         return *tuned;
     }
@@ -194,10 +196,11 @@ Tensor channel_norm(int first, const char* flag, const Tensor& input,
   const Tensor shift = per_channel("bias", bias);
   const Tensor mean = per_channel("running_mean", running_mean);
   const Tensor variance = per_channel("running_var", running_var);
-  // The copy lets a training step move the statistics before this result's backward pass.
+  // The copy lets a training step move the statistics before this result's backward pass. A graph
+  // can fold a map into the convolution before it, but not a tuned kernel.
   if (!measure)
     return scale_and_shift(input, copy(mean), inverse_deviation(copy(variance), eps), gain, shift,
-                           others);
+                           others, engine::Recorder::current == nullptr);
 
   const DimSet dims = others.without(DimSet::all(first));
   const int64_t count = dims.count(input.shape());
