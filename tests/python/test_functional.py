@@ -333,3 +333,12 @@ def test_a_factor_that_keeps_or_doubles_a_side():
     x = sf.arange(4.0).view(1, 1, 1, 4)
     assert F.interpolate(x, scale_factor=(1, 2.1)).tolist() == [[[[0, 0, 1, 1, 2, 2, 3, 3]]]]
     assert not F.interpolate(x, scale_factor=1.1, mode="bicubic").equal(x)
+
+
+@pytest.mark.parametrize(("mode", "halves"), [("nearest", 0), ("nearest-exact", 1)])
+@pytest.mark.parametrize(("size", "resized"), [(2, 98), (6, 94), (8, 82), (10, 77), (31, 193)])
+def test_nearest_in_float64_is_exact_at_a_boundary(mode, halves, size, resized):
+    found = F.interpolate(sf.arange(size).double()[None, None], resized, mode=mode)
+    assert found[0, 0].tolist() == [
+        (2 * i + halves) * size // (2 * resized) for i in range(resized)
+    ]

@@ -94,13 +94,15 @@ Tensor nearest(const Tensor& input, const SmallVector<Resize, 3>& resizes, doubl
   std::vector<AxisMatrix> matrices;
   Mapping mapping{{shape, coordinates(2)}};
   const DType precision = input.dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
+  // In float64, 49 * (2 / 98.0) falls just short of 1, which would pick the element before.
+  const double margin = precision == DType::Float64 ? 1 + 0x1p-50 : 1;
   for (int dim = 0; dim < resizes.size(); ++dim) {
     const Resize& resize = resizes[dim];
     const auto find_taps = [&] {
       return Taps{map(
           precision, [](Expr o, Expr shift, Expr scale) { return (o + shift) * scale; },
           positions_along(resize.output, dim, resizes.size(), input.device()), centre,
-          resize.scale)};
+          resize.scale * margin)};
     };
     if (tuned) {
       matrices.push_back(matrix_of(find_taps, resize));
