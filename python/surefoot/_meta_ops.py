@@ -154,6 +154,8 @@ def _like(shape: Any, dtype: Any) -> Tensor:
         raise errors.ValueError(
             f"code: shape must have no negative size but the first, got {shape}"
         )
+    if isinstance(dtype, str):  # as Jittor programs spell it
+        dtype = _types.DTYPES[_checks.choice("code", "dtype", dtype, _types.DTYPES)]
     _checks.instance("code", "dtype", dtype, _types.dtype)
     with _checks.speaking_as("code"):
         return functions.empty([abs(size) for size in sizes], dtype=dtype, device="meta")
@@ -161,7 +163,7 @@ def _like(shape: Any, dtype: Any) -> Tensor:
 
 def code(
     shape: Sequence[int] | Sequence[Sequence[int]],
-    dtype: _types.dtype | Sequence[_types.dtype],
+    dtype: _types.dtype | str | Sequence[_types.dtype | str],
     inputs: Sequence[Tensor] = (),
     cpu_src: str = "",
     cpu_grad_src: Sequence[str] = (),

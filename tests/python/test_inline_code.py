@@ -25,7 +25,7 @@ def test_values_and_gradients_of_two_outputs():
     scale, unused = sf.tensor(2.0, requires_grad=True), sf.ones(1, requires_grad=True)
     power, same = sf.code(
         [x.shape, x.shape],
-        [sf.float32, sf.float64],
+        [sf.float32, "float64"],
         [x, scale, unused],
         cpu_header="@alias(x, in0) inline in0_type lift(in0_type v) { return std::exp(v); } // @me",
         cpu_src=each("@out1(i, j) = @out0(i, j) = lift(@x(i, j) * @in1())"),
@@ -151,6 +151,7 @@ def test_no_compiler_is_a_clear_error(tmp_path):
         ({"shape": [2, -1]}, ValueError, "shape must have no negative size but the first"),
         ({"shape": [2**50]}, MemoryError, "out of memory"),
         ({"dtype": sf.bfloat16}, TypeError, "out0 must have a dtype that C++ has, got bfloat16"),
+        ({"dtype": "float31"}, ValueError, "dtype must be one of"),
         ({"dtype": [sf.int8] * 2}, ValueError, "got 1 shapes and 2 dtypes"),
         ({"data": {"n": "1"}}, TypeError, "n must be a number, got str"),
     ],

@@ -66,6 +66,12 @@ X = np.sin(np.arange(24) * 1.7).reshape(2, 3, 4).astype(np.float32)
         (lambda x: x.index_select(1, [2, 0]), lambda x: x[:, [2, 0]]),
         (lambda x: x.arg_reduce("min", 1)[1], lambda x: x.min(1)),
         (lambda x: nn.pool(x[None], 2, "minimum")[0, :, 0, 0], lambda x: x[:, :2, :2].min((1, 2))),
+        (lambda x: jt.ops.binary(x.unary("exp"), x, "maximum"), np.exp),
+        (lambda x: jt.unary(jt.unary(x * 3, "int32"), jt.float32), lambda x: np.trunc(x * 3)),
+        (
+            lambda x: nn.UpsamplingNearest2d(2)(x[None])[0],
+            lambda x: x.repeat(2, 1).repeat(2, 2),
+        ),
         (lambda x: x.gather(2, x.argsort()[0]), np.sort),
         (lambda x: x.clone().abs_().add_(1).cumsum(), lambda x: (abs(x) + 1).cumsum(-1)),
         (lambda x: x[0, 0].reindex([jt.array([3, 4])], 9), lambda x: [x[0, 0, 3], 9]),
@@ -78,6 +84,17 @@ def test_ops(ours, numpys):
     found, expected = ours(jt.array(X)), np.asarray((numpys or ours)(X))
     assert (found.shape, found.dtype) == (expected.shape, "float32")
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_unpooling_puts_maxima_back(rank):
+    x = jt.arange(4**rank).float().reshape(1, 1, *[4] * rank)
+    pooled = getattr(jt.pool, f"MaxPool{rank}d")(2, return_indices=True)(x)
+    unpool = getattr(nn, f"MaxUnpool{rank}d")(2)
+    is_largest = (np.indices(x.shape[2:]) % 2).all(0)
+    for found in (unpool(*pooled), unpool(*pooled, output_size=x.shape)):
+        np.testing.assert_array_equal(found, x.numpy() * is_largest)
+        np.testing.assert_array_equal(jt.grad(found, x)[0, 0], is_largest)
 
 
 def test_vars_are_values():
@@ -327,6 +344,13 @@ def test_load_runs_no_code_and_a_failed_save_keeps_the_old_file(tmp_path, capsys
             "avg_pool2d: kernel_size",
         ),
         (lambda x: nn.avg_pool3d(x[None], -1, 1, -1), ValueError, "avg_pool3d: kernel_size must"),
+        (lambda x: nn.MaxUnpool2d(-1), ValueError, "MaxUnpool2d: kernel_size must"),
+        (lambda x: nn.MaxUnpool2d(2)(x, x.int() + 100), IndexError, "MaxUnpool2d: "),
+        (lambda x: nn.MaxUnpool2d(2)(x, x), TypeError, "MaxUnpool2d: id must have an integer"),
+        (lambda x: nn.MaxUnpool2d(2)(x, x[0].int()), ValueError, "MaxUnpool2d: id must have shape"),
+        (lambda x: nn.MaxUnpool3d(2)(x, x.int()), ValueError, "MaxUnpool3d: x must have 5"),
+        (lambda x: x.unary("nope"), ValueError, "unary: "),
+        (lambda x: x.binary(x, "exp"), ValueError, "binary: p must be one of"),
         (lambda x: nn.Pool(9)(x), ValueError, "Pool: "),
         (lambda x: nn.Conv(2, 2, 3)(x), ValueError, "Conv: "),
         (lambda x: nn.BatchNorm(2)(x), ValueError, "BatchNorm: "),

@@ -1,6 +1,8 @@
 """Jittor's API and conventions, as a layer over Surefoot. `run --as jittor` gives it that name."""
 
 # ruff: noqa: F403
+import gc as _gc
+import sys as _sys
 from typing import TYPE_CHECKING, Any
 
 import surefoot as _sf
@@ -12,6 +14,7 @@ from surefoot.compat.jittor import init as init
 from surefoot.compat.jittor import lr_scheduler as lr_scheduler
 from surefoot.compat.jittor import nn as nn
 from surefoot.compat.jittor import optim as optim
+from surefoot.compat.jittor import pool as pool
 from surefoot.compat.jittor import transform as transform
 from surefoot.compat.jittor._autograd import Function as Function
 from surefoot.compat.jittor._autograd import grad as grad
@@ -37,6 +40,7 @@ __version__ = "1.3.11.0"  # of the Jittor that it was held against
 has_cuda = in_mpi = False
 rank, world_size, mpi = 0, 1, None
 dtype = NanoString
+ops = _sys.modules[__name__]  # `jt.ops.add` is `jt.add`
 
 
 def is_var(v: object) -> Any:
@@ -59,6 +63,12 @@ def gc() -> None:
     _sf.memory.empty_cache()
 
 
+def clean() -> None:
+    """Collect Python's garbage, and then `gc`."""
+    _gc.collect()
+    gc()
+
+
 def fetch(*args: Any) -> None:
     """Call the last argument with the others, in which each Var has become a NumPy array."""
     if not args or not callable(args[-1]):
@@ -78,6 +88,7 @@ __all__ = [
     *("flag_scope", "flags", "gc", "grad", "has_cuda", "in_mpi", "is_var", "load", "make_module"),
     *("no_grad", "rank", "save", "sync", "sync_all", "world_size"),
     *("attention", "contrib", "dataset", "init", "lr_scheduler", "nn", "optim", "transform"),
+    *("clean", "pool"),
 ]
 __all__ += _creation.__all__
 __all__ += _math.__all__

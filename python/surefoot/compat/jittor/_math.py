@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 import surefoot as sf
-from surefoot import Tensor
+from surefoot import Tensor, _checks
 from surefoot.compat.jittor._types import NAMES, native_dtype
 from surefoot.compat.jittor._var import AnyFunction, Var, attach, method, op, tensor_of
 
-__all__ = ["cast", "clamp", "masked_fill", "ternary", "type_as", "unary", "where"]
+__all__ = ["binary", "cast", "clamp", "masked_fill", "ternary", "type_as", "unary", "where"]
 
 FUNCTIONS: dict[str, AnyFunction] = {}
+_UNARY: list[str] = []
+_BINARY: list[str] = []
 
 
 def define(names: str, function: AnyFunction, doc: str) -> AnyFunction:
@@ -41,6 +43,7 @@ def _define_unary(names: str, function: AnyFunction, doc: str) -> AnyFunction:
     def apply(x: Tensor) -> Any:
         return function(x)
 
+    _UNARY.extend(names.split())
     return define(names, apply, doc)
 
 
@@ -95,6 +98,7 @@ def _define_binary(names: str, operator: str, function: AnyFunction, doc: str = 
         return function(x, y if isinstance(y, (Tensor, numbers.Real)) else tensor_of("", y))
 
     made = define(names, apply, doc or f"`{names.split()[0]}` of each broadcast pair.")
+    _BINARY.extend(names.split())
     if not operator:
         return
     allowed = (Var, numbers.Real, np.ndarray, np.generic, list, tuple)
@@ -141,13 +145,28 @@ def _cast(x: Tensor, op: Any) -> Tensor:
     return x.to(native_dtype("", op))
 
 
-cast = unary = attach(op(_cast, "cast", wide=True), "cast", "astype", "unary")
+cast = attach(op(_cast, "cast", wide=True), "cast", "astype")
 _CASTS = {name: name for name in NAMES.values()}
 _CASTS |= {"float": "float32", "double": "float64", "half": "float16"}  # type: ignore[dict-item]
 for _name, _target in (*_CASTS.items(), ("int", "int32"), ("long", "int32")):
     _converter = op(functools.partial(_cast, op=_target), str(_name), wide=True)
     _converter.__doc__ = f"The Var as {_target}."
     attach(_converter)
+
+
+@attach
+def unary(x: Var, op: Any) -> Any:
+    """The elementwise op named `op`, such as 'exp'; or a cast, if `op` is a dtype."""
+    if isinstance(op, str) and op in _UNARY:
+        return FUNCTIONS[op](x)
+    with _checks.speaking_as("unary"):
+        return cast(x, op)
+
+
+@attach
+def binary(x: Var, y: Var, p: str) -> Any:
+    """The op named `p`, such as 'add', of each broadcast pair."""
+    return FUNCTIONS[_checks.choice("binary", "p", p, _BINARY)](x, y)
 
 
 @attach

@@ -1,8 +1,9 @@
 """Pooling, as modules and as functions."""
 
+import math
 from typing import Any, ClassVar
 
-from surefoot import Tensor, _checks
+from surefoot import Tensor, _checks, errors
 from surefoot.compat.jittor._module import Module
 from surefoot.compat.jittor._var import Var, op
 from surefoot.nn import functional as F
@@ -11,6 +12,7 @@ __all__ = [
     *("AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool2d", "AdaptiveMaxPool3d"),
     *("AvgPool2d", "AvgPool3d", "MaxPool2d", "MaxPool3d", "Pool", "Pool3d", "avg_pool2d"),
     *("avg_pool3d", "max_pool2d", "max_pool3d", "pool", "pool2d", "pool3d"),
+    *("MaxUnpool2d", "MaxUnpool3d"),
 ]
 
 
@@ -106,6 +108,45 @@ class AvgPool2d(Pool):
 
 class AvgPool3d(AvgPool2d):
     """`AvgPool2d` for volumes."""
+
+    _rank = 3
+
+
+class MaxUnpool2d(Module):
+    """Puts pooled values back where their indices say, among zeros."""
+
+    _rank: ClassVar[int] = 2
+
+    def __init__(self, kernel_size: Any, stride: Any = None) -> None:
+        call, rank = type(self).__name__, self._rank
+        self.kernel_size = _checks.sizes(call, "kernel_size", kernel_size, rank, 1)
+        self.stride = _checks.sizes(
+            call, "stride", kernel_size if stride is None else stride, rank, 1
+        )
+
+    def _unpool(self, x: Tensor, id: Tensor, output_size: Any) -> Tensor:
+        rank = self._rank
+        if x.ndim != rank + 2:
+            raise errors.ValueError(f": x must have {rank + 2} dimensions, got {tuple(x.shape)}")
+        if id.shape != x.shape:
+            raise errors.ValueError(f": id must have shape {tuple(x.shape)}, got {tuple(id.shape)}")
+        if id.is_floating_point():
+            raise errors.TypeError(f": id must have an integer dtype, got {id.dtype._name}")
+        if output_size is None:
+            output_size = [n * step for n, step in zip(x.shape[2:], self.stride, strict=True)]
+        elif isinstance(output_size, (list, tuple)):
+            output_size = output_size[-rank:]
+        sizes = _checks.sizes("", "output_size", output_size, rank, 0)
+        planes = x.new_zeros([*x.shape[:2], math.prod(sizes)])
+        return planes.scatter_add(2, id.flatten(2).long(), x.flatten(2)).unflatten(2, sizes)
+
+    def execute(self, x: Var, id: Var, output_size: Any = None) -> Any:
+        """The result is `stride` times as large by default. Values with one index are added."""
+        return op(self._unpool, type(self).__name__)(x, id, output_size)
+
+
+class MaxUnpool3d(MaxUnpool2d):
+    """`MaxUnpool2d` for volumes."""
 
     _rank = 3
 

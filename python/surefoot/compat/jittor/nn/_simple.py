@@ -15,7 +15,7 @@ __all__ = [
     *("LeakyReLU", "Leaky_relu", "Mish", "ModuleList", "Parameter", "ParameterDict"),
     *("ParameterList", "PixelShuffle", "ReLU", "ReLU6", "ReflectionPad2d", "Relu"),
     *("ReplicationPad2d", "Resize", "Sequential", "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh"),
-    *("Upsample", "ZeroPad2d"),
+    *("Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d", "ZeroPad2d"),
 ]
 
 
@@ -209,6 +209,20 @@ class Upsample(Module):
     def execute(self, x: Var) -> Any:
         """Apply the layer."""
         return _functional.interpolate(x, None, self.scale_factor, self.mode, self.align_corners)
+
+
+class UpsamplingBilinear2d(Upsample):
+    """`Upsample` with the mode 'bilinear'."""
+
+    def __init__(self, scale_factor: Any = None) -> None:
+        super().__init__(scale_factor, "bilinear")
+
+
+class UpsamplingNearest2d(Upsample):
+    """`Upsample` with the mode 'nearest'."""
+
+    def __init__(self, scale_factor: Any = None) -> None:
+        super().__init__(scale_factor, "nearest")
 
 
 Relu = ReLU = layer_of(_functional.relu, "ReLU", __name__)
