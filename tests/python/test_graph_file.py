@@ -20,6 +20,8 @@ FOLDER = Path(__file__).parents[1] / "graphs"
 FIXTURE = (FOLDER / "version1.graph").read_bytes()
 SOURCE = runpy.run_path(FOLDER / "fixture.py")
 
+REFUSALS = ValueError, TypeError, IndexError, ArithmeticError, MemoryError, NotImplementedError
+
 
 def saved(graph, *args, **kwargs):
     graph.save(file := io.BytesIO(), *args, **kwargs)
@@ -142,6 +144,6 @@ def test_any_program_is_refused_or_runs_safely():
                 graph = load(sealed(bytes(data)))
                 graph(*SOURCE["inputs"]())
                 ran += 1
-            except (ValueError, TypeError, IndexError, ArithmeticError, MemoryError):
+            except REFUSALS:
                 pass
     assert count / 50 < ran < count / 2

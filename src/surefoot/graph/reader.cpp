@@ -285,6 +285,7 @@ Definition decode(std::string_view file, Device device) {
     return Parser(body.substr(weights), device).parse(body.substr(0, weights));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::OutOfMemory) throw;
+    require<NotImplementedError>(error.kind() != ErrorKind::NotImplemented, error.what());
     fail<ValueError>("the file is damaged: ", error.what());
   }
 }

@@ -64,6 +64,11 @@ bool is_well_typed(const ir::Program& program, const ir::Instruction& instructio
   }
 }
 
+void require_kernel(bool has_it, const char* work, DType dtype) {
+  require<NotImplementedError>(has_it, "the device must have a kernel for the graph's ", work,
+                               " of ", dtype, "; save the graph from the device that is to run it");
+}
+
 Extents::Operand dense(const Shape& shape) { return {shape, shape.contiguous_strides()}; }
 
 Shape along(const Window& window, Shape lead, int64_t WindowAxis::* size) {
@@ -80,9 +85,9 @@ int64_t overhang(const WindowAxis& axis) {
 }
 
 Extents extents_of(MatmulProblem& p, const Backend& device) {
-  verify(device.contraction_dtype(p.dtype) == p.dtype && p.dtype != DType::Bool &&
-             (p.bias == nullptr || is_floating(p.dtype)),
-         "the device can multiply matrices of this dtype");
+  verify(p.dtype != DType::Bool && (p.bias == nullptr || is_floating(p.dtype)),
+         "a product is of numbers, and a bias of floats");
+  require_kernel(device.contraction_dtype(p.dtype) == p.dtype, "matrix product", p.dtype);
   p.a.data = p.b.data = p.result = some_address();
   const auto matrices = [&](const MatmulProblem::Operand& operand, int64_t rows, int64_t columns) {
     Ints strides = operand.batch_strides;
@@ -102,8 +107,8 @@ Extents extents_of(MatmulProblem& p, const Backend& device) {
 
 Extents extents_of(ConvolutionProblem& p, const Backend& device) {
   using Pass = ConvolutionProblem::Pass;
-  verify(device.contraction_dtype(p.dtype) == p.dtype && is_floating(p.dtype),
-         "the device can convolve this dtype");
+  verify(is_floating(p.dtype), "a convolution is of floats");
+  require_kernel(device.contraction_dtype(p.dtype) == p.dtype, "convolution", p.dtype);
   verify(p.in_channels % p.groups == 0 && p.out_channels % p.groups == 0,
          "the groups of a convolution divide its channels");
   verify(p.bias == nullptr || p.pass != Pass::WeightGradient, "a weight's gradient has no bias");
@@ -130,7 +135,7 @@ Extents extents_of(ConvolutionProblem& p, const Backend& device) {
 }
 
 Extents extents_of(MaxPoolProblem& p, const Backend& device) {
-  verify(device.has_max_pool(p.dtype), "the device can pool this dtype");
+  require_kernel(device.has_max_pool(p.dtype), "max pool", p.dtype);
   for (const WindowAxis& axis : p.window) {
     verify(std::abs(overhang(axis)) < axis.stride &&
                2 * axis.padding <= (axis.dilation * (axis.kernel - 1)) + 1 &&
