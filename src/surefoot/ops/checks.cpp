@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "surefoot/ops/content_checks.h"
+#include "surefoot/ops/range_check.h"
 #include "surefoot/ops/take.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -108,16 +108,18 @@ void require_in_range(const char* argument, const Tensor& indices, int64_t low, 
   require_integer(argument, indices);
   if (const auto range = quick_range(indices); range && range->min >= low && range->max < high)
     return;
+  const auto complain = [&](const Offender& offender) {
+    fail<IndexError>(argument, offender.place, " must be in [", low, ", ", high, ")",
+                     exempt ? text(" or be ", *exempt) : "", ", got ", offender.value);
+  };
+  if (record_range_check(indices, low, high, exempt, complain)) return;
   const Tensor outside = map(
       DType::Int64,
       [](Expr i, Expr first, Expr end, Expr has_exempt, Expr allowed) {
         return ((i < first) | (i >= end)) & ~(has_exempt & (i == allowed));
       },
       indices, low, high, exact(exempt.has_value()), exempt.value_or(0));
-  require_none(indices, outside, [&](const Offender& offender) {
-    fail<IndexError>(argument, offender.place, " must be in [", low, ", ", high, ")",
-                     exempt ? text(" or be ", *exempt) : "", ", got ", offender.value);
-  });
+  require_none(indices, outside, complain);
 }
 
 Tensor wrap_indices(const char* argument, const Tensor& indices, int64_t size) {
