@@ -21,8 +21,10 @@ endif()
 file(GLOB cuda_sources CONFIGURE_DEPENDS surefoot/backend/cuda/*.cpp)
 if(SUREFOOT_CUDA AND SUREFOOT_CUDA_INCLUDE_DIR)
   message(STATUS "The CUDA back end is built, with ${SUREFOOT_CUDA_INCLUDE_DIR}/cuda.h")
-  set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_DEFINITIONS SUREFOOT_CUDA
-                              COMPILE_OPTIONS "-isystem${SUREFOOT_CUDA_INCLUDE_DIR}")
+  set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_DEFINITIONS SUREFOOT_CUDA)
+  if(NOT SUREFOOT_CUDA_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    set_property(SOURCE ${cuda_sources} PROPERTY COMPILE_OPTIONS -isystem${SUREFOOT_CUDA_INCLUDE_DIR})
+  endif()
 else()
   if(SUREFOOT_CUDA)
     message(NOTICE "Building without the CUDA back end, as NVIDIA's cuda.h was not found; "

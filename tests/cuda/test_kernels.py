@@ -88,7 +88,7 @@ def test_writes():
 
 def test_random_numbers_are_those_of_the_cpu():
     agree(lambda x: (sf.rand_like(x), F.dropout(x, 0.3)), noise(5000), exact=True)
-    agree(lambda x: (sf.randn_like(x), sf.randperm(70, device=x.device)), noise(50))
+    agree(lambda x: (sf.randn_like(x), sf.randperm(70, device=x.device).sort().values), noise(50))
 
 
 SHAPES = [

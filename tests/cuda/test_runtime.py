@@ -66,6 +66,16 @@ def test_an_upload_reads_the_host_at_the_call():
         assert each.cpu().aminmax() == (number, number)
 
 
+@pytest.mark.parametrize("size", [3, 50])
+def test_a_transfer_keeps_the_order_in_memory(size):
+    x = noise(2, 4, size, size).contiguous(memory_format=sf.channels_last)
+    for part in x, x[1:], x[:, 1:, ::2]:
+        moved = part.cuda()
+        assert moved.is_contiguous(memory_format=sf.channels_last)
+        assert moved.cpu().stride() == moved.stride()
+        assert sf.equal(moved.cpu(), part)
+
+
 def test_a_steady_loop_reuses_memory():
     x = noise(300, 300).cuda()
     cuda.reset_peak_memory_stats()

@@ -32,7 +32,8 @@ def emulated(tmp_path_factory):
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         pytest.skip("the emulator needs Linux on x86-64")
     folder, tests = tmp_path_factory.mktemp("emulator"), ROOT / "tests" / "cuda"
-    command = sys.executable, "-m", "pytest", "-q", tests, "--ignore", tests / "test_everything.py"
+    slow = tests / "test_everything.py"
+    command = sys.executable, "-m", "pytest", "-q", "--tb=short", tests, "--ignore", slow
     return folder, run(sys.executable, tests / "emulation.py", folder, *command)
 
 

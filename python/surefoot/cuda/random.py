@@ -1,4 +1,4 @@
-"""Seeding. GPUs draw from the default generator, so a seed gives the same numbers everywhere.
+"""Seeding. GPUs draw from the default generator, as the CPU does.
 
 Without a GPU, seeding and restoring do nothing, so that a run that began on one can resume.
 """

@@ -1,6 +1,7 @@
 #include "surefoot/tensor/map.h"
 
 #include "surefoot/engine/engine.h"
+#include "surefoot/engine/transfer.h"
 #include "surefoot/tensor/node.h"
 #include "surefoot/tensor/small_map.h"
 #include "surefoot/tensor/strided.h"
@@ -256,13 +257,12 @@ Tensor transfer(const Tensor& tensor, Device device) {
   if (tensor.device() == device) return tensor;
   device = resolve(device);
   if (tensor.device() == device) return tensor;
-  const auto download = [&](void* host) { engine::to_host(tensor.view(), host); };
-  const Tensor moved =
-      device.is_meta()
-          ? filled(tensor.shape(), 0, tensor.dtype(), device)
-          : Tensor(View(engine::from_host(tensor.dtype(), tensor.numel(), device, download),
-                        tensor.dtype(), tensor.shape()));
-  return record(moved, {tensor}, {}, pass_through);
+  if (device.is_meta())
+    return record(filled(tensor.shape(), 0, tensor.dtype(), device), {tensor}, {}, pass_through);
+  const Ints order = tensor.view().memory_order();  // which the copy keeps
+  const View moved(engine::copy_to(device, tensor.view().permuted(order)), tensor.dtype(),
+                   tensor.shape(), strides_in_order(tensor.shape(), order), 0);
+  return record(Tensor(moved), {tensor}, {}, pass_through);
 }
 
 void require_same_device(const Tensor& a, const Tensor& b) {

@@ -20,7 +20,7 @@ namespace surefoot::cuda {
 // clang-format on
 
 struct Driver : Library {
-#define SUREFOOT_MEMBER(name) decltype(&::name) name = nullptr;
+#define SUREFOOT_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(*-parentheses)
   SUREFOOT_DRIVER_FUNCTIONS(SUREFOOT_MEMBER)
 #undef SUREFOOT_MEMBER
   /// The first version, as the second is newer than some drivers that will do.
