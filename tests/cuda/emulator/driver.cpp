@@ -151,11 +151,10 @@ EXPORT int emulator_context_depth() { return static_cast<int>(stack.size()); }
 #define CHECKS(n)                                                               \
   EXPORT void __asan_load##n##_noabort(uintptr_t at) { check_access(at, (n)); } \
   EXPORT void __asan_store##n##_noabort(uintptr_t at) { check_access(at, (n)); }
-CHECKS(1)
-CHECKS(2) CHECKS(4) CHECKS(8) CHECKS(16) EXPORT
-    void __asan_loadN_noabort(uintptr_t at, int64_t bytes) {
-  check_access(at, bytes);
-}
+// clang-format off
+CHECKS(1) CHECKS(2) CHECKS(4) CHECKS(8) CHECKS(16)
+EXPORT void __asan_loadN_noabort(uintptr_t at, int64_t bytes) { check_access(at, bytes); }
+// clang-format on
 EXPORT void __asan_storeN_noabort(uintptr_t at, int64_t bytes) { check_access(at, bytes); }
 EXPORT void __asan_handle_no_return() {}
 EXPORT void __asan_before_dynamic_init(const char*) {}
