@@ -190,7 +190,7 @@ def _along(name: str, dim: int) -> Callable[..., Any]:
 
 def _reductions() -> None:
     for name in ["sum", "mean", "max", "norm", "var", "std", "argmax"]:
-        flags = FORWARD if name == "argmax" else {}
+        flags: dict[str, Any] = FORWARD if name == "argmax" else {}
         method(name, **flags)
         for title, dim, on in LANES:
             if name not in ("mean", "std"):

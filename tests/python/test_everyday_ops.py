@@ -1,7 +1,5 @@
 """The less common ops, against numbers that PyTorch 2.13 gives for the same calls."""
 
-import re
-
 import numpy as np
 import pytest
 

@@ -3,10 +3,10 @@
 import io
 
 import pytest
-from graphs import assert_agree, compiled
-from layer_table import TABLE
 
 import surefoot as sf
+from graphs import assert_agree, compiled
+from layer_table import TABLE
 from surefoot import nn
 
 

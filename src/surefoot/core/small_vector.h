@@ -126,7 +126,7 @@ class SmallVector {
   }
   void destroy() {
     std::destroy(begin(), end());
-    if (capacity_ != N) [[unlikely]] {
+    if (data_ != slots()) [[unlikely]] {
       std::allocator<T>().deallocate(data_, capacity_);
     }
   }

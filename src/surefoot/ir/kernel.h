@@ -54,8 +54,8 @@ struct Kernel {
   SmallVector<Argument, 4> inputs;
   SmallVector<Argument, 1> stores;
   std::variant<std::monostate, Reduction, Scatter> sink;
-  /// If not 0, the steps form rows of this length, and there is no sink. A `Fold` combines in the
-  /// order of a `Reduction` of the same rows.
+  /// If not 0, the steps form rows of this length, and a `Fold` combines in the order of a
+  /// `Reduction` of the same rows. There is then no sink, except that the CPU takes a `Reduction`.
   int64_t row_length = 0;
   bool hot = false;  ///< it will run often, so compile it without waiting to see that
 };
