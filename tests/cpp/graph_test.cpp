@@ -16,7 +16,7 @@ TEST(Graph, ARecordingReplaysWithOtherValues) {
   Recording recording;
   {
     const RecorderScope scope(&recording);
-    const Tensor x = recording.argument(ones({2}));
+    const Tensor x = recording.argument(total);
     assign(total, total + x);
     recording.add_result(sum(total));
     EXPECT_THROW(sum(x).item(), ValueError);
@@ -36,7 +36,7 @@ TEST(Graph, ASavedOneRunsWithoutPython) {
   EXPECT_THROW(graph.run({image}), TypeError);
   EXPECT_THROW(load(kFixtures / "fixture.py"), ValueError);
   EXPECT_THROW(load(kFixtures / "missing"), ValueError);
-  EXPECT_THROW(load(kFixtures), Error);
+  EXPECT_THROW(load(kFixtures), ValueError);
 }
 
 }  // namespace

@@ -57,6 +57,7 @@ def test_twenty_steps_agree_with_eager_code(name, make):
         (optim.Adagrad, {"lr_decay": 0.1, "eps": 1e-3}, True),
         (optim.RMSprop, {"momentum": 0.5, "centered": True, "eps": 1e-3}, True),
         (optim.RAdam, {}, False),
+        (optim.Rprop, {}, False),
         (optim.ASGD, {}, False),
         (optim.Adafactor, {}, False),
     ],

@@ -161,7 +161,7 @@ class Folder {
       if (matmul != nullptr) matmul->b = {some_address(), matmul->b.batch_strides, 1, taps};
     }
     if (solve.inputs.size() == 2) {
-      solve.inputs.push_back(add_steady(zeros(dtype, channels), {kNoBuffer}, device, node.op));
+      solve.inputs.push_back(add_steady(zero_fill(dtype, channels), {kNoBuffer}, device, node.op));
       solve.views.emplace_back().dtype = dtype;
       (matmul != nullptr ? matmul->bias : std::get<ConvolutionProblem>(problem).bias) =
           some_address();

@@ -28,6 +28,7 @@ void mark_steady(const Tape& tape, std::vector<bool>& steady, bool draws) {
 /// Of each buffer, roughly the bytes that computing it within a fused kernel would read.
 std::vector<double> footprints(const Tape& tape) {
   std::vector<double> footprint;
+  footprint.reserve(tape.buffers.size());
   for (const Buffer& buffer : tape.buffers) footprint.push_back(static_cast<double>(buffer.bytes));
   for (const Node& node : tape.nodes) {
     const auto* map = std::get_if<Map>(&node.action);

@@ -203,7 +203,8 @@ class Parser : Reader {
     }
     if (action == Action::Allocate) {  // nothing says that the writes which follow fill it
       const int64_t bytes = between(0, 8 * kMostElements);
-      made.action = bytes % 4 == 0 ? zeros(DType::Float32, bytes / 4) : zeros(DType::UInt8, bytes);
+      made.action =
+          bytes % 4 == 0 ? zero_fill(DType::Float32, bytes / 4) : zero_fill(DType::UInt8, bytes);
       made.inputs = {kNoBuffer};
       made.outputs = {define(bytes)};
     }
@@ -251,7 +252,7 @@ uint32_t crc32(std::string_view bytes) {
   }();
   uint32_t crc = UINT32_MAX;
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    const uint64_t word = little_endian({bytes.data(), 8}) ^ crc;
+    const uint64_t word = little_endian(bytes.substr(0, 8)) ^ crc;
     crc = 0;
     for (int i = 0; i < 8; ++i) crc ^= kTables[7 - i][(word >> (8 * i)) & 0xff];
   }
@@ -298,7 +299,9 @@ Graph load(const std::string& path, Device device) {
     if (!done)
       fail<ValueError>("cannot read '", path, "': ", std::generic_category().message(errno));
   };
-  require_done(file != nullptr && std::fseek(file.get(), 0, SEEK_END) == 0);
+  // A folder can be opened, but not read.
+  require_done(file != nullptr && (std::fgetc(file.get()) != EOF || std::ferror(file.get()) == 0));
+  require_done(std::fseek(file.get(), 0, SEEK_END) == 0);
   const int64_t bytes = std::ftell(file.get());
   require_done(bytes >= 0 && std::fseek(file.get(), 0, SEEK_SET) == 0);
   const Block contents = host_allocator().allocate(bytes);

@@ -106,7 +106,7 @@ void Recording::find_variables(Map& map, std::vector<int>& inputs) {
   const auto key = std::ranges::find_if(map.operands, is_key);
   const int stream =
       key == map.operands.end() ? -1 : static_cast<int>(above(key->scalar, kRecordedStream.key));
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  for (int i = 0; i < std::ssize(inputs); ++i) {
     Map::Operand& operand = map.operands[i];
     const uint64_t counter = above(operand.scalar, kRecordedStream.first);
     const double number = (operand.scalar.real() - kFirstNumber) / kNumberSpacing;

@@ -12,7 +12,7 @@ std::vector<int> Tape::results() const {
   return all;
 }
 
-Map zeros(DType dtype, int64_t count) {
+Map zero_fill(DType dtype, int64_t count) {
   ir::Program program;
   program.results = {ir::input(program, ir::InputKind::Scalar, dtype).id()};
   return {std::make_shared<ir::Function>(std::move(program)), count, {Map::Operand{}}};

@@ -108,7 +108,7 @@ struct Tape {
 };
 
 /// Its one input is `kNoBuffer`.
-Map zeros(DType dtype, int64_t count);
+Map zero_fill(DType dtype, int64_t count);
 
 /// `view` without its storage.
 View geometry_of(const View& view);

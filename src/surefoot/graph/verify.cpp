@@ -71,7 +71,7 @@ void require_kernel(bool has_it, const char* work, DType dtype) {
 
 Extents::Operand dense(const Shape& shape) { return {shape, shape.contiguous_strides()}; }
 
-Shape along(const Window& window, Shape lead, int64_t WindowAxis::* size) {
+Shape along(const Window& window, const Shape& lead, int64_t WindowAxis::* size) {
   return concat(lead, {window[0].*size, window[1].*size, window[2].*size});
 }
 
