@@ -17,7 +17,7 @@ FORMULAS = {
     "scalars": lambda a, b: sf.add(a, b, alpha=3) * 2,
     "compare": lambda a, b: a > b,
     "select": lambda a, b: sf.where(a > 0, a, b),
-    "long": lambda a, b: sf.nn.functional.gelu(a.to(sf.promote_types(a.dtype, sf.half))) / b,
+    "long": lambda a, b: sf.nn.functional.mish(a.to(sf.promote_types(a.dtype, sf.half))) / b,
     "cast": lambda a, b: a.to(sf.int16) + b.bool(),
 }
 # How to cut two operands from the last three dimensions of (..., 4, 5, 6).

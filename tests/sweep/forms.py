@@ -134,5 +134,7 @@ def check(trials: Trials, call: Call, thorough: bool) -> None:
                 for name, value in each.items():
                     if name != first and type(value) is T and value.dtype == each[first].dtype:
                         _check_overlap(trials, each, name)
+        except errors.OutOfMemoryError:  # these checks hold a second copy of the result
+            pass
         except Exception as error:
             trials.fail("error in another form", f"{type(error).__name__}: {error}")

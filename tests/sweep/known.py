@@ -112,6 +112,9 @@ CALL_THEIR_ARGUMENT = {
 # Classes that index a container of the user's with keys of the user's, and pass its refusal on.
 INDEX_THEIR_ARGUMENT = {"ConcatDataset", "DataLoader", "StackDataset", "Subset"}
 
+# Callables that take a path, and pass the system's refusal of it on.
+OPEN_FILES = {"load", "save"}
+
 # The methods that are swept, by the class whose subclasses have them.
 METHODS = {"Module": ["forward"], "Dataset": ["__getitem__"]}
 
@@ -164,6 +167,7 @@ _NORM = Code("sf.nn.BatchNorm1d(2).eval()")
 _LINEAR = Code("sf.nn.Linear(2, 2).eval()")
 _PACKED = Code("sf.nn.utils.rnn.pack_sequence([t((3, 2)), t((2, 2))])")
 CALLS = {
+    "load": [(Code("sf.save(t((2, 3)), 'valid.pt') or 'valid.pt'"),)],
     "Generator.set_state": [(Code("sf.Generator().get_state()"),)],
     "bilinear": [(_floats(2, 3), _floats(2, 4), _floats(5, 3, 4))],
     "multi_margin_loss": [(_floats(3, 4), _unique(3)), (_floats(4), _unique(1))],

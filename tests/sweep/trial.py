@@ -182,7 +182,9 @@ class Trials:
             self.fail("internal error", str(error))
         elif self.target.name in known.CALL_THEIR_ARGUMENT and _UNFIT.search(str(error)):
             pass  # Python's own refusal of a call that does not fit a signature
-        elif self._is_a_containers_refusal(error):
+        elif self._is_a_containers_refusal(error) or (
+            self.target.name in known.OPEN_FILES and isinstance(error, OSError)
+        ):
             pass
         elif not isinstance(error, errors.Error):
             self.fail("foreign error", f"{type(error).__name__}: {error}")

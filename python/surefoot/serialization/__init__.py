@@ -44,7 +44,9 @@ def save(
         with writing("save", f) as output:
             _safetensors.write(output, header, tensors)
         return
-    pickled, storages = _pickler.dumps(obj, pickle_module or pickle, protocol, is_zip)
+    pickled, storages = _pickler.dumps(
+        obj, pickle if pickle_module is None else pickle_module, protocol, is_zip
+    )
     with writing("save", f) as output:
         (_zip.write if is_zip else _legacy.write)(output, pickled, storages)
 
@@ -72,7 +74,7 @@ def load(
         raise errors.ValueError(
             "load: pickle_module can run code from the file, so it needs weights_only=False"
         )
-    unpickler = getattr(pickle_module or pickle, "Unpickler", None)
+    unpickler = getattr(pickle if pickle_module is None else pickle_module, "Unpickler", None)
     if not isinstance(unpickler, type):
         raise _checks.wrong_type("load", "pickle_module", "a module like pickle", pickle_module)
     loader = _loader.Loader(map_location, unpickler if trusted else None, pickle_load_args)
