@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +119,22 @@ def compare_memory(names: list[str], options: Any) -> None:
         row(WORKLOADS[name].__doc__, *peaks)
 
 
+def compare_sharing(names: list[str], options: Any) -> None:
+    row("Workload", "Speed kept beside a second process, the lower of the two")
+    print("|---|---|")
+    pair = [Worker(sys.executable, "surefoot", options.threads) for _ in range(2)]
+    for name in filter(WORKLOADS.__contains__, names):
+        for worker in pair:
+            worker.ask("prepare", name)
+            worker.ask("warm_up", options.seconds)
+        kept = []
+        with ThreadPoolExecutor(2) as pool:
+            for _ in range(options.rounds):
+                alone = pair[0].ask("time", options.seconds)
+                kept.append(alone / max(pool.map(lambda w: w.ask("time", options.seconds), pair)))
+        row(WORKLOADS[name].__doc__, f"{statistics.median(kept):.0%}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of: {', '.join(WORKLOADS)}, import")
@@ -125,6 +142,7 @@ def main() -> None:
     parser.add_argument("--jax-python", help="a Python that has JAX, to time that too")
     parser.add_argument("--compile", action="store_true", help="time torch.compile too")
     parser.add_argument("--memory", action="store_true", help="compare peak memory, not time")
+    parser.add_argument("--sharing", action="store_true", help="time two processes at once")
     parser.add_argument("--chart", type=Path, help="draw the speed-ups in this file")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
@@ -133,7 +151,8 @@ def main() -> None:
     known = [*WORKLOADS, "import"]
     if unknown := set(options.names) - set(known):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    (compare_memory if options.memory else compare_speed)(options.names or known, options)
+    compare = compare_sharing if options.sharing else compare_speed
+    (compare_memory if options.memory else compare)(options.names or known, options)
 
 
 if __name__ == "__main__":
