@@ -108,6 +108,7 @@ test-cuda: build
 	python -m surefoot --doctor
 	python -c 'import surefoot; surefoot.cuda.init()'
 	python -m pytest tests/cuda $(ARGS)
+	python tests/sweep/run.py --device cuda --part ops --calls 20000 --jobs 4
 	for tool in $(if $(COMPUTE_SANITIZER),memcheck racecheck synccheck); do \
 		$(COMPUTE_SANITIZER) --tool $$tool --error-exitcode 1 --report-api-errors no \
 			python -m pytest -q tests/cuda/test_kernels.py tests/cuda/test_libraries.py || exit; \

@@ -3,11 +3,16 @@
 It fails on a crash, a hang, an error that is not Surefoot's own or does not name the op, and on a
 tensor that changed when it should not have. Each failure comes with a line that repeats it: run
 that in this directory after `from values import *`.
+
+With `--device cuda` the valid calls are still found on the CPU, and only the bad ones are made on
+the GPU. Only the workers touch CUDA, as a child that is forked after that could not.
 """
 
 import argparse
+import contextlib
 import math
 import os
+import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
@@ -27,7 +32,7 @@ import workers
 from trial import Failure, Trials
 
 
-def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
+def examine(trials: Trials, seed: int, calls_per_weight: float, device: str = "cpu") -> None:
     target = trials.target
     # The valid calls do not depend on the seed, so that no seed loses an op.
     valid = search.valid_calls(trials, Random(target.name.strip("_")))
@@ -36,12 +41,13 @@ def examine(trials: Trials, seed: int, calls_per_weight: float) -> None:
             trials.fail("no valid call", f"add one to known.CALLS; the last got: {trials.message}")
         return
     trials.report.counts["valid calls"] += len(valid)
-    for call in valid if target.is_op else []:
+    for call in valid if target.is_op and device == "cpu" else []:
         for check in forms.check, layouts.check, derivatives.check:
             check(trials, call, thorough=call is valid[0])
     count = math.ceil(calls_per_weight * spoil.weight(target))
     if count:
-        spoil.sweep(trials, valid, count, Random(f"{seed} {target.path}"))
+        with contextlib.nullcontext() if device == "cpu" else trials.on_gpu(device):
+            spoil.sweep(trials, valid, count, Random(f"{seed} {target.path}"))
 
 
 def part_of(target: catalog.Target) -> str:
@@ -61,12 +67,20 @@ def show(failures: list[Failure], examples: int) -> None:
             print(f"    {failure.source}\n        {failure.detail!a}")
 
 
+def why_no_gpu() -> str:
+    """Empty if there is one. Another process is asked, so that this one may still fork."""
+    command = [sys.executable, "-c", "import surefoot; surefoot.cuda.init()"]
+    asked = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (asked.stderr.splitlines() or ["CUDA does not start"])[-1] if asked.returncode else ""
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=400_000, help="spoiled calls to make")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ops", nargs="+", default=["*"], metavar="GLOB", help="as in 'linalg.*'")
     parser.add_argument("--part", choices=["ops", "nn", "optim", "utils"], help="all by default")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="of the tensors")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--examples", type=int, default=3, help="to show for each op and kind")
     options = parser.parse_args(arguments)
@@ -82,10 +96,12 @@ def main(arguments: list[str] | None = None) -> int:
     ]
     if not targets or options.jobs < 1:
         parser.error("--ops must match a callable, and --jobs must be at least 1")
+    if options.device == "cuda" and (problem := why_no_gpu()):
+        parser.error(f"--device cuda: {problem}")
     share = options.calls / sum(map(spoil.weight, targets))
-    work = partial(examine, seed=options.seed, calls_per_weight=share)
+    work = partial(examine, seed=options.seed, calls_per_weight=share, device=options.device)
     counts, failures = Counter(), []
-    for report in workers.reports(targets, work, options.jobs):
+    for report in workers.reports(targets, work, options.jobs, options.device):
         counts += report.counts
         failures += report.failures
     show(failures, options.examples)

@@ -174,10 +174,12 @@ def _with_gradients(target: Target, call: Call) -> Call:
     return with_specs(call, lambda s: s._replace(grad=s.grad or grad) if s.inexact else s)
 
 
-def _can_be_built(call: Call) -> bool:
+def _can_be_tried(call: Call, device: str) -> bool:
     """Two spoilers together may ask for a huge tensor that holds each of its elements."""
+    # Nothing interrupts a GPU's kernel, however long it takes over an expanded tensor.
+    may_be_huge = ("meta", "expanded") if device == "cpu" else ("meta",)
     return all(
-        spec.layout in ("meta", "expanded") or math.prod(spec.shape) <= 16 * LARGE
+        spec.layout in may_be_huge or math.prod(spec.shape) <= 16 * LARGE
         for spec in specs_in(list(call.values()))
     )
 
@@ -195,7 +197,7 @@ def sweep(trials: Trials, valid: list[Call], count: int, random: Random) -> None
     random.shuffle(singles)
 
     def attempt(call: Call) -> Any:
-        if not _can_be_built(call):
+        if not _can_be_tried(call, trials.device):
             return STOPPED
         differentiate = "out" not in call and random.random() < 0.5
         return trials.run(_with_gradients(target, call) if differentiate else call)

@@ -15,13 +15,14 @@ import objects
 import surefoot as sf
 from catalog import Call, Target
 from surefoot import errors
-from values import Arguments, T, t
+from values import Arguments, T, t, use_device
 
 MEMORY_LIMIT = 16 << 20
 READ_WHOLE = 1 << 16  # elements; of a larger tensor only two corners are read
 PATIENCE = 0.03  # seconds of CPU time, after which a call is interrupted
 HANG = 4  # seconds of CPU time, after which the worker is ended
 DEADLOCK = 120  # the same in wall time
+GPU_SLACK = 30  # times the CPU time, as a call on a GPU compiles its kernels
 
 REFUSED, STOPPED = object(), object()
 _UNFIT = re.compile(r"\(\) (takes|missing|got an unexpected)")
@@ -101,6 +102,8 @@ class Trials:
         self.target = target
         self.report = Report()
         self.message = ""  # of the last refusal
+        self.device = "cpu"
+        self._slack = 1
         self._announce = announce
         self._fatal = fatal
         self._source = ""
@@ -112,6 +115,19 @@ class Trials:
             self._armed = False
             raise Interrupt
 
+    @contextlib.contextmanager
+    def on_gpu(self, device: str) -> Iterator[None]:
+        """Make the calls inside with tensors on `device`."""
+        share = MEMORY_LIMIT / sf.cuda.get_device_properties(device).total_memory
+        sf.cuda.set_per_process_memory_fraction(share, device)
+        self.device, self._slack = device, GPU_SLACK
+        use_device(device)
+        try:
+            yield
+        finally:
+            self.device, self._slack = "cpu", 1
+            use_device("cpu")
+
     def fail(self, kind: str, detail: str) -> None:
         """Record a failure of the call that was begun last."""
         self.report.failures.append(Failure(self.target.path, kind, detail[:300], self._source))
@@ -119,9 +135,11 @@ class Trials:
     def begin(self, call: Call, note: str = "") -> bool:
         """Start the watch over a call. False if it has ended a worker before."""
         self._source = self.target.source(call) + note
+        if self.device != "cpu":
+            self._source = f"use_device({self.device!r}); {self._source}"
         self._announce(self._source)
         # Python handles neither signal, so they end a process that is stuck in native code.
-        signal.setitimer(signal.ITIMER_VIRTUAL, HANG)
+        signal.setitimer(signal.ITIMER_VIRTUAL, HANG * self._slack)
         signal.setitimer(signal.ITIMER_REAL, DEADLOCK)
         return self._source not in self._fatal
 
@@ -139,7 +157,7 @@ class Trials:
         with _settings_restored() if self.target.is_setting else contextlib.nullcontext():
             try:
                 self._armed = True
-                signal.setitimer(signal.ITIMER_PROF, patience)
+                signal.setitimer(signal.ITIMER_PROF, patience * self._slack)
                 result = self._judged(arguments)
                 self._armed = False
             except Interrupt:

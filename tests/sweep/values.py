@@ -14,8 +14,17 @@ import numpy as np
 import surefoot as sf
 
 __all__ = ["inf", "nan", "new_dataset", "new_optimizer", "np", "over", "parameters", "sf", "t"]
+__all__ += ["use_device"]
 
 LARGE = 4100  # elements, enough for an op to be deferred
+
+_device = "cpu"
+
+
+def use_device(device: str) -> None:
+    """Have `t` build there. The default device is left alone, as an op must find its own."""
+    global _device
+    _device = device
 
 
 class T(NamedTuple):
@@ -101,9 +110,10 @@ def t(
     """
     kind = getattr(sf, dtype)
     if layout == "meta" or 0 in shape:
-        made = sf.zeros(shape, dtype=kind, device="meta" if layout == "meta" else "cpu")
+        made = sf.zeros(shape, dtype=kind, device="meta" if layout == "meta" else _device)
     elif layout == "expanded":
-        made = sf.tensor(_array((), dtype, fill, seed, last).item(), dtype=kind).expand(shape)
+        element = sf.tensor(_array((), dtype, fill, seed, last).item(), dtype=kind)
+        made = _placed(element).expand(shape)
     else:
         array = _array(shape, dtype, fill, seed, last)
         made = _laid_out(array, kind, layout)
@@ -116,7 +126,7 @@ def t(
 
 
 def _laid_out(array: np.ndarray, dtype: sf.dtype, layout: str) -> sf.Tensor:
-    if layout == "read_only":
+    if layout == "read_only":  # on the CPU, so that it also tries a mix of devices
         array = array.copy()
         array.flags.writeable = False
         return sf.from_numpy(array).to(dtype)
@@ -131,10 +141,14 @@ def _laid_out(array: np.ndarray, dtype: sf.dtype, layout: str) -> sf.Tensor:
     return copy_of(array, dtype)
 
 
+def _placed(tensor: sf.Tensor) -> sf.Tensor:
+    return tensor if _device == "cpu" else tensor.to(_device)
+
+
 def copy_of(array: np.ndarray, dtype: sf.dtype) -> sf.Tensor:
     if dtype is sf.bfloat16:
-        return sf.from_numpy(array).to(dtype)
-    return sf._C._borrow(array, dtype, "t").clone()  # `sf.tensor` takes ten times as long
+        return _placed(sf.from_numpy(array).to(dtype))
+    return _placed(sf._C._borrow(array, dtype, "t").clone())  # `sf.tensor` takes ten times as long
 
 
 def over(tensor: sf.Tensor, shape: tuple[int, ...], how: str) -> sf.Tensor:

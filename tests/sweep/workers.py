@@ -25,12 +25,13 @@ HEADROOM = 2 << 30  # bytes that a worker may take besides its tensors
 Work = Callable[[Trials], None]
 
 
-def _confine(directory: str) -> None:
+def _confine(directory: str, device: str) -> None:
     os.chdir(directory)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     sizes = Path("/proc/self/statm")
-    if sizes.exists() and not hasattr(ctypes.CDLL(None), "__asan_init"):
+    # A GPU's driver reserves far more address space than it uses.
+    if device == "cpu" and sizes.exists() and not hasattr(ctypes.CDLL(None), "__asan_init"):
         limit = int(sizes.read_text().split()[0]) * mmap.PAGESIZE + HEADROOM
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     sf.memory.set_limit(MEMORY_LIMIT)
@@ -38,7 +39,8 @@ def _confine(directory: str) -> None:
 
 
 class _Worker:
-    def __init__(self, targets: list[Target], work: Work, directory: str) -> None:
+    def __init__(self, targets: list[Target], work: Work, directory: str, device: str) -> None:
+        self._device = device
         self._board = mmap.mmap(-1, 1 << 16)  # the call in progress, which outlives the process
         self.pipe, theirs = multiprocessing.Pipe()
         self.process = multiprocessing.get_context("fork").Process(
@@ -49,7 +51,7 @@ class _Worker:
 
     def _serve(self, pipe: Connection, targets: list[Target], work: Work, directory: str) -> None:
         self.pipe.close()
-        _confine(directory)
+        _confine(directory, self._device)
         while (job := pipe.recv()) is not None:
             trials = Trials(targets[job[0]], self._announce, job[1])
             work(trials)
@@ -75,7 +77,7 @@ class _Worker:
         self.process.join()
 
 
-def reports(targets: list[Target], work: Work, jobs: int) -> Iterator[Report]:
+def reports(targets: list[Target], work: Work, jobs: int, device: str = "cpu") -> Iterator[Report]:
     """Do `work` for each target. After a death it starts again, without the fatal call."""
     waiting = deque((index, set()) for index in range(len(targets)))
     idle: list[_Worker] = []
@@ -83,7 +85,7 @@ def reports(targets: list[Target], work: Work, jobs: int) -> Iterator[Report]:
     with tempfile.TemporaryDirectory() as directory:
         while waiting or busy:
             while waiting and len(busy) < jobs:
-                worker = idle.pop() if idle else _Worker(targets, work, directory)
+                worker = idle.pop() if idle else _Worker(targets, work, directory, device)
                 worker.pipe.send(waiting[0])
                 busy[worker.pipe] = (worker, *waiting.popleft())
             for pipe in wait(list(busy)):
