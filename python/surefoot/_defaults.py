@@ -17,4 +17,12 @@ def set_default_device(device: _types.device | str | int | None) -> None:
     None stands for the CPU. `with surefoot.device(...)` does the same for a block.
     """
     with _checks.speaking_as("set_default_device"):
+        before = _C._default_device()
         _C._set_default_device("cpu" if device is None else device)
+        kind, index = _C._parse_device(_C._default_device())
+        try:
+            if kind == "cuda":
+                _C._cuda_index(index)  # a GPU that is not there is refused now, not by each factory
+        except BaseException:
+            _C._set_default_device(before)
+            raise

@@ -43,6 +43,7 @@ def test_description():
         (lambda x: x.numpy(), TypeError, "numpy: the tensor must be on the CPU, got one on 'cuda"),
         (np.asarray, TypeError, "use tensor.cpu()"),
         (lambda x: x.to("cuda:99"), ValueError, "to: the index of a GPU must be in [0, "),
+        (lambda x: sf.set_default_device(99), ValueError, "set_default_device: the index of a GPU"),
         (lambda x: x.pin_memory(), TypeError, "pin_memory: the tensor must be on the CPU"),
         (lambda x: x[x.long() * 5], IndexError, "must be in [-2, 2), got 5"),
         (lambda x: x.long() // 0, ZeroDivisionError, "floor_divide: "),
@@ -54,6 +55,7 @@ def test_description():
 def test_bad_calls(call, kind, message):
     with pytest.raises(kind, match=re.escape(message)):
         call(sf.ones(2, device="cuda"))
+    assert sf.get_default_device().type == "cpu"
     still_works()
 
 
