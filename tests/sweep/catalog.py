@@ -98,7 +98,8 @@ class Target:
                 known.OPERATORS.get(f"__{name}__", name) + "_" * self.in_place
             )
         aliased = getattr(self.function, "__name__", name) if not self.is_op else name
-        return f"{name}: ", f"{self.owner}.{name}: ", f"{aliased}: "
+        asked = known.ASK_THEIR_ARGUMENT.get(name, name)
+        return f"{name}: ", f"{self.owner}.{name}: ", f"{aliased}: ", f"{asked}: "
 
     def written(self, values: dict[str, Any]) -> list[str]:
         """The parameters whose tensors the call is meant to change."""

@@ -41,6 +41,9 @@ OPERATORS = {
     "__reduce__": "pickle",
 }
 
+# Ops that call a method of their argument, and pass its refusal on under that method's name.
+ASK_THEIR_ARGUMENT = {"from_dlpack": "__dlpack__"}
+
 # The arguments that come first in both the getter and the setter of a setting.
 SETTING_KEYS = {"get_autocast_dtype": ("cpu",)}
 
@@ -178,6 +181,7 @@ CALLS = {
     "TensorDataset": [([_floats(3, 2), _unique(3)],)],
     **{"cuda.set_device": [(-1,)], "cuda.device": [(-1,)], "cuda.stream": [(None,)]},
     "cuda.set_stream": [(None,)],
+    "cuda.set_rng_state_all": [([Code("sf.get_rng_state()")],)],
     "Fold": [((2, 2), (1, 2))],
     "Unflatten": [(0, (2, -1))],
     "Upsample": [(3,)],
