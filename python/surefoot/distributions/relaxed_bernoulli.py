@@ -4,9 +4,9 @@ from surefoot import Tensor, _checks
 from surefoot.distributions import constraints
 from surefoot.distributions._maps import SigmoidTransform
 from surefoot.distributions._odds import _Odds
+from surefoot.distributions._relaxed import _Relaxed
 from surefoot.distributions._sampling import _open_uniform
 from surefoot.distributions.distribution import _require
-from surefoot.distributions.transformed_distribution import TransformedDistribution
 from surefoot.distributions.utils import _Number, _Shape
 from surefoot.nn import functional as F
 
@@ -42,7 +42,7 @@ class LogitRelaxedBernoulli(_Odds):
         return self.temperature.log() + F.logsigmoid(z) + F.logsigmoid(-z)
 
 
-class RelaxedBernoulli(TransformedDistribution):
+class RelaxedBernoulli(_Relaxed):
     """A differentiable `Bernoulli` in (0, 1), which becomes discrete as `temperature` nears 0."""
 
     support = constraints.unit_interval
@@ -58,18 +58,3 @@ class RelaxedBernoulli(TransformedDistribution):
         with _checks.speaking_as(type(self).__name__):
             base = LogitRelaxedBernoulli(temperature, probs, logits, validate_args)
         super().__init__(base, SigmoidTransform(), validate_args)
-
-    @property
-    def temperature(self) -> Tensor:
-        """How far samples are from being discrete."""
-        return self.base_dist.temperature
-
-    @property
-    def probs(self) -> Tensor:
-        """The probabilities that are relaxed."""
-        return self.base_dist.probs
-
-    @property
-    def logits(self) -> Tensor:
-        """The logits that are relaxed."""
-        return self.base_dist.logits

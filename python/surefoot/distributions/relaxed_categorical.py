@@ -6,9 +6,9 @@ from surefoot import Tensor, _checks
 from surefoot.distributions import constraints
 from surefoot.distributions._classes import _Classes
 from surefoot.distributions._maps import ExpTransform
+from surefoot.distributions._relaxed import _Relaxed
 from surefoot.distributions._sampling import _open_uniform
 from surefoot.distributions.distribution import _require
-from surefoot.distributions.transformed_distribution import TransformedDistribution
 from surefoot.distributions.utils import _Number, _Shape
 
 __all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
@@ -41,7 +41,7 @@ class ExpRelaxedCategorical(_Classes):
         return scores.log_softmax(-1).sum(-1) + math.lgamma(n) + (n - 1) * self.temperature.log()
 
 
-class RelaxedOneHotCategorical(TransformedDistribution):
+class RelaxedOneHotCategorical(_Relaxed):
     """A differentiable `OneHotCategorical`, which becomes discrete as `temperature` nears 0."""
 
     support = constraints.simplex
@@ -57,18 +57,3 @@ class RelaxedOneHotCategorical(TransformedDistribution):
         with _checks.speaking_as(type(self).__name__):
             base = ExpRelaxedCategorical(temperature, probs, logits, validate_args)
         super().__init__(base, ExpTransform(), validate_args)
-
-    @property
-    def temperature(self) -> Tensor:
-        """How far samples are from being discrete."""
-        return self.base_dist.temperature
-
-    @property
-    def probs(self) -> Tensor:
-        """The probabilities that are relaxed."""
-        return self.base_dist.probs
-
-    @property
-    def logits(self) -> Tensor:
-        """The logits that are relaxed."""
-        return self.base_dist.logits
