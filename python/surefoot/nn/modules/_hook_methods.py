@@ -20,7 +20,7 @@ class _WithoutModule:
         return self.hook(*args)
 
 
-class HookMethods:
+class _HookMethods:
     _forward_pre_hooks: OrderedDict[int, Any]
     _forward_pre_hooks_with_kwargs: OrderedDict[int, Any]
     _forward_hooks: OrderedDict[int, Any]
@@ -101,4 +101,4 @@ class HookMethods:
         return self.register_load_state_dict_pre_hook(hook if with_module else _WithoutModule(hook))
 
 
-HOOK_TABLES = tuple(HookMethods.__annotations__)
+HOOK_TABLES = tuple(_HookMethods.__annotations__)

@@ -2,7 +2,12 @@
 
 import weakref
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from surefoot import Tensor
+    from surefoot.nn.modules.module import Module
+    from surefoot.nn.parameter import Parameter
 
 _T = TypeVar("_T")
 
@@ -68,3 +73,15 @@ class Registry(dict[str, _T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (), None, None, iter(self.items())
+
+
+class _Members:
+    """What the classes that make up `Module` have in common."""
+
+    _parameters: "dict[str, Parameter | None]"
+    _buffers: "dict[str, Tensor | None]"
+    _modules: "dict[str, Module | None]"
+    _non_persistent_buffers_set: set[str]
+
+    def _get_name(self) -> str:
+        return type(self).__name__

@@ -10,6 +10,7 @@ import surefoot as sf
 from surefoot import _C, Tensor, _checks, errors
 from surefoot._gradients import clear_gradients
 from surefoot.nn.modules import _global_hooks, _loading
+from surefoot.nn.modules._conversion_methods import _ConversionMethods
 from surefoot.nn.modules._global_hooks import (
     register_module_backward_hook,
     register_module_buffer_registration_hook,
@@ -20,14 +21,13 @@ from surefoot.nn.modules._global_hooks import (
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
-from surefoot.nn.modules._hook_methods import HOOK_TABLES, HookMethods
+from surefoot.nn.modules._hook_methods import HOOK_TABLES
 from surefoot.nn.modules._hooked_call import call_with_hooks
 from surefoot.nn.modules._registry import Registry
-from surefoot.nn.parameter import Buffer, Parameter, is_lazy
+from surefoot.nn.modules._state_methods import _StateMethods
+from surefoot.nn.parameter import Buffer, Parameter
 
 if TYPE_CHECKING:
-    import builtins
-
     from typing_extensions import Self
 
 __all__ = [
@@ -58,21 +58,14 @@ def _missing_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
     raise errors.NotImplementedError(f"{self._get_name()}: the module has no forward method")
 
 
-class Module(HookMethods):
+class Module(_StateMethods, _ConversionMethods):
     """A layer or model: subclass it, assign parameters and modules to it, and define `forward`."""
 
     training: bool
-    _parameters: dict[str, Parameter | None]
-    _buffers: dict[str, Tensor | None]
-    _modules: dict[str, Module | None]
-    _non_persistent_buffers_set: set[str]
 
     # Whether `__init__` passes its arguments on to the next base class.
     call_super_init = False
     _compiled_call_impl: Callable[..., Any] | None = None
-    _version = 1
-    # Entries that checkpoints of an earlier `_version` may lack.
-    _saved_since_version: ClassVar[Mapping[str, int]] = {}
     # Attributes that the default `extra_repr` shows as name=value.
     _shown: ClassVar[tuple[str, ...]] = ()
 
@@ -136,7 +129,7 @@ class Module(HookMethods):
     register_module = add_module
 
     def __register(
-        self, call: str, registry: str, name: str, value: object, kind: builtins.type[object]
+        self, call: str, registry: str, name: str, value: object, kind: type[object]
     ) -> None:
         self._require_initialised()
         call = f"{self._get_name()}.{call}"
@@ -261,7 +254,7 @@ class Module(HookMethods):
             raise AttributeError(f"{self._get_name()}.get_buffer: there is no buffer {target!r}")
         return cast(Tensor, buffers[name])
 
-    def __find(self, call: str, target: str, kind: builtins.type[object]) -> Any:
+    def __find(self, call: str, target: str, kind: type[object]) -> Any:
         found: object = self
         for name in target.split("."):
             found = getattr(found, name, None)
@@ -371,100 +364,7 @@ class Module(HookMethods):
         """Drop the gradient of every parameter, or fill it with zeros."""
         clear_gradients(self.parameters(), set_to_none)
 
-    # State
-
-    def state_dict(
-        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
-    ) -> dict[str, Any]:
-        """Return the parameters and persistent buffers by path. They share the module's memory."""
-        if destination is None:
-            destination = OrderedDict()
-            destination._metadata = OrderedDict()
-        metadata = {"version": self._version}
-        if hasattr(destination, "_metadata"):
-            destination._metadata[prefix[:-1]] = metadata
-        for hook in list(self._state_dict_pre_hooks.values()):
-            hook(self, prefix, keep_vars)
-        self._save_to_state_dict(destination, prefix, keep_vars)
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(
-                    destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars
-                )
-        for hook in list(self._state_dict_hooks.values()):
-            replacement = hook(self, destination, prefix, metadata)
-            destination = destination if replacement is None else replacement
-        state: dict[str, Any] = destination
-        return state
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> _loading.IncompatibleKeys:
-        """Copy in the values of `state_dict`, or with `assign` adopt its tensors.
-
-        Shapes must match, and so must the keys if `strict`. A refused load changes no tensor.
-        """
-        call = f"{self._get_name()}.load_state_dict"
-        if not isinstance(state_dict, Mapping):
-            raise _checks.wrong_type(call, "state_dict", "a mapping", state_dict)
-        for key in state_dict:
-            _checks.instance(call, "each key", key, str)
-        return _loading.load(self, state_dict, strict, assign)
-
-    def get_extra_state(self) -> Any:
-        """Override this and `set_extra_state` to keep any object in the state dict."""
-        raise errors.NotImplementedError(f"{self._get_name()}: the module has no extra state")
-
-    def set_extra_state(self, state: Any) -> None:
-        """Take back what `get_extra_state` returned."""
-        raise errors.NotImplementedError(f"{self._get_name()}: the module has no extra state")
-
-    def _saved_tensors(self) -> dict[str, Tensor]:
-        return {
-            name: tensor
-            for name, tensor in (*self._parameters.items(), *self._buffers.items())
-            if tensor is not None and name not in self._non_persistent_buffers_set
-        }
-
-    def _save_to_state_dict(
-        self, destination: dict[str, Any], prefix: str, keep_vars: bool
-    ) -> None:
-        for name, tensor in self._saved_tensors().items():
-            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
-        if self._overrides_method("get_extra_state"):
-            destination[prefix + _loading.EXTRA_STATE] = self.get_extra_state()
-
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        keys = _loading.IncompatibleKeys(missing_keys, unexpected_keys)
-        for hook in list(self._load_state_dict_pre_hooks.values()):
-            hook(self, state_dict, prefix, local_metadata, strict, *keys, error_msgs)
-        if not strict:
-            keys = _loading.IncompatibleKeys([], [])
-        _loading.load_own_entries(self, state_dict, prefix, local_metadata, keys, error_msgs)
-
-    def _overrides_method(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Module, method)
-
-    def _customises_loading(self) -> bool:
-        return (
-            bool(self._load_state_dict_pre_hooks or self._load_state_dict_post_hooks)
-            or self._overrides_method("_load_from_state_dict")
-            or self._overrides_method("set_extra_state")
-        )
-
     # Printing
-
-    def _get_name(self) -> str:
-        return type(self).__name__
 
     def extra_repr(self) -> str:
         """Return the settings that `repr` shows between the parentheses."""
@@ -480,92 +380,6 @@ class Module(HookMethods):
         body = _addindent("\n".join([settings, *children] if settings else children), 2)
         return f"{self._get_name()}(\n  {body}\n)"
 
-    # Conversion. Last, because `float` and `type` hide the built-ins in the class body.
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Replace each tensor's contents by `fn` of it; parameters keep their identity."""
-        if recurse:
-            for child in self.children():
-                child._apply(fn)
-        with sf.no_grad():
-            for parameter in self._parameters.values():
-                if parameter is not None and (converted := fn(parameter)) is not parameter:
-                    gradient = None if parameter.grad is None else fn(parameter.grad)
-                    parameter.grad = None
-                    parameter.data = converted
-                    parameter.grad = gradient
-        for name, buffer in self._buffers.items():
-            if buffer is not None and is_lazy(buffer):
-                buffer.data = fn(buffer.data)
-            elif buffer is not None:
-                self._buffers[name] = fn(buffer)
-        return self
-
-    def to(self, *args: Any, memory_format: Any = None, **kwargs: Any) -> Self:
-        """Move and cast the parameters and buffers in place, taking the arguments of `Tensor.to`.
-
-        Integer tensors keep their dtype, and `memory_format` applies to those of 4 or 5 dimensions.
-        """
-        # Only a dtype that was asked for can make these two agree.
-        first, second = (
-            sf.empty(0, dtype=dtype).to(*args, **kwargs) for dtype in (sf.float32, sf.float64)
-        )
-        casts = first.dtype == second.dtype
-        if casts and not _is_inexact(first):
-            raise errors.TypeError(
-                f"{self._get_name()}.to: dtype must be floating point or complex, got {first.dtype}"
-            )
-
-        def convert(tensor: Tensor) -> Tensor:
-            if casts and not _is_inexact(tensor):
-                return tensor.to(first.device) if moves else tensor
-            if memory_format is not None and tensor.dim() in (4, 5):
-                return tensor.to(*args, memory_format=memory_format, **kwargs)
-            return tensor.to(*args, **kwargs)
-
-        targets = (*args[:1], kwargs.get("device"), kwargs.get("tensor"))
-        moves = any(target is not None and not isinstance(target, sf.dtype) for target in targets)
-        return self._apply(convert)
-
-    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
-        """Give the parameters and buffers new, uninitialised memory on `device`."""
-        return self._apply(lambda tensor: sf.empty_like(tensor, device=device), recurse)
-
-    def cpu(self) -> Self:
-        """Move the parameters and buffers to the CPU."""
-        return self._apply(lambda tensor: tensor.cpu())
-
-    def cuda(self, device: Any = None) -> Self:
-        """Move the parameters and buffers to a GPU."""
-        return self._apply(lambda tensor: tensor.cuda(device))
-
-    def share_memory(self) -> Self:
-        """Move the parameters and buffers to memory that child processes share."""
-        return self._apply(lambda tensor: tensor.share_memory_())
-
-    def _cast_floats(self, dtype: sf.dtype) -> Self:
-        return self._apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
-
-    def half(self) -> Self:
-        """Cast the floating-point parameters and buffers to float16."""
-        return self._cast_floats(sf.float16)
-
-    def bfloat16(self) -> Self:
-        """Cast the floating-point parameters and buffers to bfloat16."""
-        return self._cast_floats(sf.bfloat16)
-
-    def float(self) -> Self:
-        """Cast the floating-point parameters and buffers to float32."""
-        return self._cast_floats(sf.float32)
-
-    def double(self) -> Self:
-        """Cast the floating-point parameters and buffers to float64."""
-        return self._cast_floats(sf.float64)
-
-    def type(self, dst_type: Any) -> Self:
-        """Cast every parameter and buffer, integer ones too."""
-        return self._apply(lambda tensor: tensor.type(dst_type))
-
 
 def _addindent(text: str, spaces: int) -> str:
     return text.replace("\n", "\n" + " " * spaces)
@@ -576,7 +390,3 @@ _C._install_module_call(Module, _CALL_HOOKS, _GLOBAL_CALL_HOOKS)
 
 def _join(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
-
-
-def _is_inexact(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
