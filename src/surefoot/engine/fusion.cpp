@@ -275,7 +275,14 @@ bool Plan::is_worth_keeping(const Fused& fused, Purpose purpose) const {
   if (is_whole && fused.space == Space::Rows) return true;
   const bool cheap = is_whole && !pending.expands() && is_cheap(fused);
   pending.evaluations += pending.expands() ? 1 : kPatience / (cheap ? 4 : 2);
-  const bool is_sure = purpose == Purpose::Compute && fused_.back().space == Space::Steps;
+  // Pending work that this kernel does not take in is a sure sign too.
+  int64_t readers = fused.value->weak_from_this().use_count() - fused.value->holders;
+  for (const Fused& other : fused_)
+    readers -= std::ranges::count(other.value->pending->sources, fused.value,
+                                  [](const Source& source) { return source.value.get(); });
+  const bool is_awaited = readers > 0 && &fused != &fused_.back();
+  const bool is_sure =
+      is_awaited || (purpose == Purpose::Compute && fused_.back().space == Space::Steps);
   return is_whole && ((is_sure && !cheap) || pending.evaluations >= kPatience);
 }
 

@@ -26,8 +26,6 @@ char* thread_registers(int64_t bytes) {
 constexpr int64_t kStreaming = int64_t{1} << 17;
 constexpr int64_t kLine = 64;
 
-bool is_native(DType dtype) { return dtype == math_dtype(dtype); }
-
 bool is_busy(const Schedule::Step& step) {
   return step.action == Action::Fold || (!step.per_row && step.action != Action::Load);
 }
@@ -66,7 +64,7 @@ void Evaluator::plan_direct_access() {
     const ir::Argument& input = kernel_.inputs[step.immediate];
     const Schedule::Life& life = schedule_.lives[step.id];
     bool in_place =
-        is_native(kernel_.program.inputs[step.immediate].dtype) && step.dtype != DType::Bool;
+        kernel_.program.inputs[step.immediate].dtype == life.held && step.dtype != DType::Bool;
     for (int i = 0; i < stores.size(); ++i) {
       if (stores[i].data != input.data) continue;
       in_place = in_place && life.last_use < std::ssize(schedule_.body);
@@ -82,7 +80,7 @@ void Evaluator::plan_direct_access() {
   for (int i = 0; i < stores.size(); ++i) {
     const ir::Id id = schedule_.results[i];
     const DType dtype = kernel_.program.code[kernel_.program.results[i]].dtype;
-    if (schedule_.lives[id].made >= last_read[i] && is_native(dtype) &&
+    if (schedule_.lives[id].made >= last_read[i] && dtype == schedule_.result_type(i) &&
         stores[i].layout.is_dense() && direct_[id].memory == nullptr) {
       direct_[id] = direct(stores[i], dtype, false);
     }
@@ -90,18 +88,21 @@ void Evaluator::plan_direct_access() {
 }
 
 bool Evaluator::needs_no_registers() const {
-  if (schedule_.body.empty() || schedule_.body.back().action != Action::Native ||
-      kernel_.stores.size() != schedule_.results.size()) {
-    return false;
-  }
-  const auto& writes = schedule_.body.back().segment->writes;
   const auto is_read_in_place = [&](const Schedule::Step& step) {
     return direct_[step.id].is_input;
   };
+  const auto& body = schedule_.body;
+  if (body.empty() || !std::all_of(body.begin(), body.end() - 1, is_read_in_place)) return false;
+  const Schedule::Step& last = body.back();
+  if (is_read_in_place(last)) return kernel_.stores.empty() && schedule_.results.size() == 1;
   const auto is_written_in_place = [&](ir::Id id) {
-    return direct_[id].memory != nullptr && std::ranges::count(writes, id) == 1;
+    return direct_[id].memory != nullptr &&
+           (last.action == Action::Native ? std::ranges::count(last.segment->writes, id) == 1
+                                          : id == last.id);
   };
-  return std::all_of(schedule_.body.begin(), schedule_.body.end() - 1, is_read_in_place) &&
+  // The prologue fills its registers for one block only, and compiled loops read just one element.
+  return (last.action == Action::Native || (schedule_.prologue.empty() && !last.per_row)) &&
+         kernel_.stores.size() == schedule_.results.size() &&
          std::ranges::all_of(schedule_.results, is_written_in_place);
 }
 
@@ -144,7 +145,7 @@ void Evaluator::prefetch(Span next, int share) const {
 
 void Evaluator::gather_runs(const Schedule::Step& step, Span span, char* out) {
   Runs& runs = std::ranges::find(runs_, step.id, &std::pair<ir::Id, Runs>::first)->second;
-  const int64_t width = itemsize(math_dtype(step.dtype));
+  const int64_t width = step.width;
   const char* fill = static_cast<const char*>(values_[step.args[1]]);
   const auto fill_in = [&](int begin, int end) {
     if (begin < end)
@@ -204,7 +205,7 @@ void Evaluator::call(const Schedule::Step& step, Span span) {
       [[fallthrough]];
     case Action::Positions: {
       const ir::Argument& input = kernel_.inputs[step.immediate];
-      const int64_t width = itemsize(math_dtype(step.dtype));
+      const int64_t width = step.width;
       return for_each_patch(input.layout, span.start, count, [&](const Patch& patch, int done) {
         if (direct_[step.id].by_row && patch.columns == count) {
           values_[step.id] = static_cast<char*>(input.data) + (patch.start * width);
@@ -245,7 +246,7 @@ void Evaluator::run(int64_t start, int count) {
     const Span span = store.per_row ? rows : steps;
     const DType dtype = kernel_.program.code[kernel_.program.results[i]].dtype;
     const char* values = static_cast<const char*>(values_[schedule_.results[i]]);
-    const int64_t width = itemsize(math_dtype(dtype));
+    const int64_t width = itemsize(schedule_.result_type(i));
     const bool written = store.layout.is_dense() &&
                          values == static_cast<char*>(store.data) +
                                        ((store.layout.offset() + span.start) * itemsize(dtype));

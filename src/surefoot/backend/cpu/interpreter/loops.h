@@ -6,8 +6,8 @@
 #include "surefoot/ir/kernel.h"
 
 /// The interpreter's precompiled loops. They work on registers: arrays of a math dtype, in which
-/// a bool is a byte that holds 0 or 1. A narrower dtype is held widened, so `math_dtype` gives the
-/// type of any register.
+/// a bool is a byte that holds 0 or 1. A narrower dtype is held widened, except under a
+/// `Narrowing`.
 namespace surefoot::cpu {
 
 /// `out[i] = f(a[i], b[i], c[i])`. `out` may be one of the arguments if the types are as wide.
@@ -34,7 +34,7 @@ struct MemoryLoops {
   void (*load_across)(void* out, int64_t pitch, const void* memory, const Patch& patch);
 };
 
-/// The loops for one way to combine values of one math dtype.
+/// The loops for one way to combine values of one math dtype, or for an extreme of narrow integers.
 struct CombineLoops {
   /// Combines each of `rows` rows of `length` values into one.
   void (*fold)(void* out, const void* values, int rows, int length);
@@ -47,7 +47,11 @@ struct CombineLoops {
 struct LoopTable {
   /// The loop for an instruction whose last argument has the dtype `argument`, or null.
   Loop (*find)(ir::Opcode opcode, DType result, DType argument);
+  /// The loop for an instruction that involves `narrow`, given the types of its registers.
+  Loop (*find_narrow)(ir::Opcode opcode, DType narrow, DType result, DType first, DType second);
   MemoryLoops (*memory)(DType dtype);
+  /// Loads and stores for registers that hold a narrow dtype as it is.
+  MemoryLoops (*copying)(DType dtype);
   /// Loads that turn an integer dtype of up to 32 bits straight into float32.
   MemoryLoops (*floats_from)(DType dtype);
   CombineLoops (*combine)(ir::Combine combine, DType dtype);

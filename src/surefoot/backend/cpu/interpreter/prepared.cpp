@@ -53,7 +53,8 @@ Prepared::Prepared(const ir::Program& program, uint64_t hash)
       hash_(hash),
       isa_(active_isa()),
       gathers_(std::ranges::any_of(program.code, is_gather)),
-      native_(program_) {}
+      native_(program_),
+      narrowing_(Narrowing::of(program)) {}
 
 bool Prepared::matches(const ir::Program& program) const {
   const auto same = [](const ir::Input& a, const ir::Input& b) {
@@ -89,16 +90,36 @@ Prepared& Prepared::of(const ir::Program& program) {
   return *static_cast<const Handle&>(program.interpreted.get(find)).prepared;
 }
 
+const ir::Program* Prepared::rewritten(const Broadcasts& broadcasts) const {
+  for (const Lazy<Rewriting>& slot : rewritings_) {
+    const Rewriting& known = slot.get([&] {
+      return std::make_unique<Rewriting>(Rewriting{broadcasts, broadcasts.rewrite(program_)});
+    });
+    if (known.broadcasts.over_rows == broadcasts.over_rows &&
+        known.broadcasts.over_all == broadcasts.over_all) {
+      return &known.program;
+    }
+  }
+  return nullptr;
+}
+
 const Schedule& Prepared::schedule_for(const ir::Kernel& kernel) {
   Schedule::Options options;
-  if (is_kept_ && isa_ == active_isa()) options.functions = native_.functions_for(kernel);
+  if (narrowing_ && narrowing_->suits(kernel)) options.narrowing = &*narrowing_;
+  // Compiled loops take widened values, so beside narrow integers they serve only the floats.
+  const auto is_floating_input = [](const ir::Input& input) { return is_floating(input.dtype); };
+  const bool compiles =
+      options.narrowing == nullptr ||
+      (is_integer(narrowing_->dtype) && std::ranges::any_of(program_.inputs, is_floating_input));
+  if (compiles && is_kept_ && isa_ == active_isa())
+    options.functions = native_.functions_for(kernel);
   if (kernel.steps >= kFewestStepsForRuns) {
     options.gathers_in_runs = gathers_ && gathers_in_runs(kernel);
     options.scatters_in_runs = std::holds_alternative<ir::Scatter>(kernel.sink) &&
                                Runs::are_long(kernel, program_.results.back());
   }
   const int variant = (options.functions != nullptr ? 1 : 0) + (options.gathers_in_runs ? 2 : 0) +
-                      (options.scatters_in_runs ? 4 : 0);
+                      (options.scatters_in_runs ? 4 : 0) + (options.narrowing != nullptr ? 8 : 0);
   return schedules_[variant].get([&] {
     if (options.functions != nullptr) options.partition = &native_.partition();
     return std::make_unique<Schedule>(program_, options);

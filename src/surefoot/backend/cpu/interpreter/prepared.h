@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "surefoot/backend/cpu/interpreter/broadcasts.h"
 #include "surefoot/backend/cpu/interpreter/schedule.h"
 #include "surefoot/backend/cpu/jit/native.h"
 
@@ -16,8 +17,15 @@ class Prepared {
   /// The best way to run `kernel` now.
   const Schedule& schedule_for(const ir::Kernel& kernel);
 
+  /// The program as `broadcasts` rewrites it, or null if it has been rewritten in too many ways.
+  const ir::Program* rewritten(const Broadcasts& broadcasts) const;
+
  private:
   struct Handle;
+  struct Rewriting {
+    Broadcasts broadcasts;
+    ir::Program program;
+  };
   Prepared(const ir::Program& program, uint64_t hash);
   bool matches(const ir::Program& program) const;
 
@@ -28,7 +36,9 @@ class Prepared {
   bool is_kept_ = true;
   Prepared* next_ = nullptr;
   jit::Native native_;
-  std::array<Lazy<Schedule>, 8> schedules_;  ///< one for each `Schedule::Options`
+  const std::optional<Narrowing> narrowing_;
+  std::array<Lazy<Rewriting>, 8> rewritings_;
+  std::array<Lazy<Schedule>, 16> schedules_;  ///< one for each `Schedule::Options`
 };
 
 }  // namespace surefoot::cpu

@@ -18,7 +18,14 @@ namespace {
 /// The steps of one task: some ten microseconds of the simplest kernel.
 constexpr int64_t kTaskSteps = int64_t{32} * kBlock;
 
-int block_size(int64_t steps) { return static_cast<int>(std::min<int64_t>(steps, kBlock)); }
+/// No bit depends on it, so it grows while each thread still has several tasks.
+int64_t task_size(const ir::Kernel& kernel) {
+  return kTaskSteps * std::clamp<int64_t>(kernel.steps / kTaskSteps / 8 / num_threads(), 1, 8);
+}
+
+DType term_type(const Schedule& schedule) {
+  return schedule.result_type(schedule.results.size() - 1);
+}
 
 DType result_dtype(const ir::Kernel& kernel, int from_end) {
   const ir::Program& program = kernel.program;
@@ -34,10 +41,10 @@ int64_t in_rows(const ir::Kernel& kernel, int64_t steps) {
 /// Calls `consume(evaluator, start, count)` after each block of steps `[begin, end)`.
 template <class Consume>
 void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin, int64_t end,
-               const Consume& consume) {
+               int most, const Consume& consume) {
   // A signal handler may run kernels, so no evaluator lives across a poll.
   const int64_t between_polls = in_rows(kernel, 16 * kTaskSteps);
-  const int64_t block = in_rows(kernel, kBlock);
+  const int64_t block = in_rows(kernel, most);
   for (int64_t first = begin; first < end; first += between_polls) {
     if (first > begin) poll_interrupt();
     const int64_t last = std::min(end, first + between_polls);
@@ -55,9 +62,9 @@ void run_map(const ir::Kernel& kernel, const Schedule& schedule) {
   const bool disjoint = std::ranges::all_of(
       kernel.stores, [](const ir::Argument& store) { return store.layout.is_injective(); });
   if (disjoint && run_in_tiles(kernel, schedule)) return;
-  const int64_t task = disjoint ? in_rows(kernel, kTaskSteps) : kernel.steps;
+  const int64_t task = disjoint ? in_rows(kernel, task_size(kernel)) : kernel.steps;
   parallel_for(kernel.steps, task, [&](int64_t begin, int64_t end) {
-    run_steps(kernel, schedule, begin, end, [](const Evaluator&, int64_t, int) {});
+    run_steps(kernel, schedule, begin, end, schedule.block, [](const Evaluator&, int64_t, int) {});
   });
 }
 
@@ -111,7 +118,7 @@ void run_scatter(const ir::Kernel& kernel, const Schedule& schedule, const ir::S
   const int64_t steps = kernel.steps / scatter.groups;
   parallel_for(scatter.groups, kTaskSteps / steps, [&](int64_t begin, int64_t end) {
     Scatterer scatterer(kernel, scatter, schedule.scatters_in_runs);
-    run_steps(kernel, schedule, begin * steps, end * steps,
+    run_steps(kernel, schedule, begin * steps, end * steps, kBlock,
               [&](const Evaluator& block, int64_t start, int count) {
                 scatterer.consume(block, start, count);
               });
@@ -124,9 +131,16 @@ class Terms {
  public:
   Terms(const ir::Kernel& kernel, const Schedule& schedule)
       : kernel_(kernel),
-        block_(std::min(in_rows(kernel, kBlock), kernel.steps)),
-        width_(itemsize(result_dtype(kernel, 1))),
-        evaluator_(kernel, schedule, static_cast<int>(block_)) {}
+        block_(std::min(in_rows(kernel, kernel.row_length != 0 ? kBlock : schedule.block),
+                        kernel.steps)),
+        width_(itemsize(term_type(schedule))),
+        evaluator_(kernel, schedule, static_cast<int>(block_)),
+        most_(kernel.row_length != 0
+                  ? kBlock
+                  : (evaluator_.needs_no_registers() ? kTaskSteps : schedule.block)) {}
+
+  /// How many `at` can give at once: a multiple of `kBlock`.
+  int count_within(int64_t steps) const { return static_cast<int>(std::min(steps, most_)); }
 
   const char* at(int64_t start, int count) {
     if (kernel_.row_length == 0) {
@@ -155,6 +169,7 @@ class Terms {
   int64_t block_;
   int64_t width_;
   Evaluator evaluator_;
+  int64_t most_;
   int64_t begin_ = 0;
   int64_t end_ = 0;
   alignas(64) std::array<char, kBlock * 8> joined_;
@@ -168,22 +183,27 @@ class Reducer {
       : kernel_(kernel),
         schedule_(schedule),
         problem_(reduction),
-        dtype_(result_dtype(kernel, 1)),
+        dtype_(term_type(schedule)),
         width_(itemsize(dtype_)),
         loops_(loop_table().combine(reduction.combine, dtype_)),
         piece_(piece_length(reduction)),
         pieces_(ceil_div(reduction.length, piece_)) {}
 
   void run() {
-    if (pieces_ == 1) return reduce_pieces(static_cast<char*>(problem_.result));
+    const DType wide = math_dtype(dtype_);
+    if (pieces_ == 1 && dtype_ == wide) return reduce_pieces(static_cast<char*>(problem_.result));
     const int64_t count = problem_.outer * pieces_ * problem_.inner;
     const Block partials = host_allocator().allocate(count * width_);
     reduce_pieces(partials.data<char>());
 
-    ir::Kernel next(ir::Function::cast(dtype_, dtype_)->lowered(), count);
+    ir::Kernel next(ir::Function::cast(dtype_, wide)->lowered(), count);
     next.inputs.push_back({partials.data(), count, ir::Layout::dense(count), {}});
-    next.sink =
-        ir::Reduction{problem_.combine, problem_.outer, pieces_, problem_.inner, problem_.result};
+    if (pieces_ == 1) {
+      next.stores.push_back({problem_.result, count, ir::Layout::dense(count), {}});
+    } else {
+      next.sink =
+          ir::Reduction{problem_.combine, problem_.outer, pieces_, problem_.inner, problem_.result};
+    }
     interpret(next);
   }
 
@@ -208,7 +228,7 @@ class Reducer {
     const int64_t tiles = ceil_div(problem_.inner, tile);
     const int64_t task_steps = std::min(piece_, problem_.length) * tile;
     const int64_t tasks = problem_.outer * pieces_ * tiles;
-    parallel_for(tasks, kTaskSteps / task_steps, [&](int64_t begin, int64_t end) {
+    parallel_for(tasks, task_size(kernel_) / task_steps, [&](int64_t begin, int64_t end) {
       Terms terms(kernel_, schedule_);
       for (int64_t task = begin; task < end; ++task) {
         const int64_t piece = task / tiles;
@@ -251,9 +271,17 @@ class Reducer {
   void fold_piece(Terms& terms, int64_t start, int64_t length, char* result) const {
     alignas(64) std::array<char, kMostBlocks * 8> folded;
     int blocks = 0;
-    for (int64_t done = 0; done < length; done += kBlock, ++blocks) {
-      const int count = block_size(length - done);
-      loops_.fold(&folded[blocks * width_], terms.at(start + done, count), 1, count);
+    for (int64_t done = 0; done < length;) {
+      const int count = terms.count_within(length - done);
+      const char* values = terms.at(start + done, count);
+      // The order of an extreme of narrow integers does not matter, and their blocks are short.
+      const int part = dtype_ == math_dtype(dtype_) ? kBlock : count;
+      const int whole = count / part;
+      loops_.fold(&folded[blocks * width_], values, whole, part);
+      blocks += whole;
+      if (count % part != 0)
+        loops_.fold(&folded[blocks++ * width_], values + (width_ * whole * part), 1, count % part);
+      done += count;
     }
     loops_.fold(result, folded.data(), 1, blocks);
   }
@@ -281,9 +309,10 @@ class Reducer {
   void accumulate_long_rows(Terms& terms, int64_t start, int64_t rows, int64_t columns,
                             char* result) const {
     for (int64_t row = 0; row < rows; ++row, start += problem_.inner) {
-      for (int64_t done = 0; done < columns; done += kBlock) {
-        const int count = block_size(columns - done);
+      for (int64_t done = 0; done < columns;) {
+        const int count = terms.count_within(columns - done);
         accumulate(result + (done * width_), terms.at(start + done, count), count, row == 0);
+        done += count;
       }
     }
   }
@@ -307,9 +336,7 @@ class Reducer {
   int64_t pieces_;
 };
 
-}  // namespace
-
-void interpret(const ir::Kernel& kernel) {
+void run_as_given(const ir::Kernel& kernel) {
   const Schedule& schedule = Prepared::of(kernel.program).schedule_for(kernel);
   if (const auto* reduction = std::get_if<ir::Reduction>(&kernel.sink)) {
     Reducer(kernel, schedule, *reduction).run();
@@ -318,6 +345,16 @@ void interpret(const ir::Kernel& kernel) {
   } else {
     run_map(kernel, schedule);
   }
+}
+
+}  // namespace
+
+void interpret(const ir::Kernel& kernel) {
+  const Broadcasts broadcasts = Broadcasts::in(kernel);
+  const ir::Program* rewritten =
+      broadcasts.any() ? Prepared::of(kernel.program).rewritten(broadcasts) : nullptr;
+  if (rewritten == nullptr) return run_as_given(kernel);
+  run_as_given(broadcasts.rewrite(kernel, *rewritten));
 }
 
 }  // namespace surefoot::cpu

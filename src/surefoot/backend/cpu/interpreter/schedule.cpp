@@ -17,6 +17,9 @@ using ir::Opcode;
 using Action = Schedule::Action;
 using Step = Schedule::Step;
 
+/// Blocks grow until the registers take this much.
+constexpr int kRoomyBytes = 16 << 10;
+
 Action action_of(const ir::Program& program, const ir::Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::Constant:
@@ -62,12 +65,25 @@ void load_as_float(const ir::Program& program, Step& step) {
   step.memory = loop_table().floats_from(source.dtype);
 }
 
+/// Gives a step that involves a narrow register the loops for that.
+void narrow(const Narrowing& narrowing, const std::vector<Schedule::Life>& lives, Step& step,
+            Opcode opcode) {
+  const auto holds = [&](Id id) { return narrowing.holds[id]; };
+  if (holds(step.id)) step.memory = loop_table().copying(narrowing.dtype);
+  if (step.action != Action::Compute || !(holds(step.id) || std::ranges::any_of(step.args, holds)))
+    return;
+  step.loop = loop_table().find_narrow(opcode, narrowing.dtype, lives[step.id].held,
+                                       lives[step.args[0]].held, lives[step.args[1]].held);
+}
+
 /// A step for each instruction or segment, needed or not.
 std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options& options,
-                            const std::vector<Id>& owner, const std::vector<Extent>& extent) {
+                            const std::vector<Id>& owner, const std::vector<Extent>& extent,
+                            const std::vector<Schedule::Life>& lives) {
   const LoopTable& table = loop_table();
   const jit::Partition* partition = options.partition;
-  const bool in_runs = options.gathers_in_runs || options.scatters_in_runs;
+  const bool interprets_integers =
+      options.gathers_in_runs || options.scatters_in_runs || options.narrowing != nullptr;
   std::vector<Step> steps;
   for (Id at = 0; at < std::ssize(program.code); ++at) {
     const Id id = partition != nullptr ? partition->order[at] : at;
@@ -75,13 +91,14 @@ std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options&
     const ir::Instruction& instruction = program.code[id];
     Step step{action_of(program, instruction),
               instruction.dtype,
+              static_cast<int>(itemsize(lives[id].held)),
               extent[id] == Extent::Row,
               false,
               id,
               {id, id, id},
               instruction.immediate};
     const int number = partition != nullptr ? partition->segment_of[id] : -1;
-    if (number >= 0 && !(in_runs && partition->segments[number].finds_positions)) {
+    if (number >= 0 && !(interprets_integers && partition->segments[number].finds_positions)) {
       step.action = Action::Native;
       step.segment = &partition->segments[number];
       step.function = options.functions[number];
@@ -101,6 +118,7 @@ std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options&
     if (step.action == Action::Compute) step.loop = find_loop(program, instruction);
     if (step.action == Action::Fold)
       step.combine = table.combine(static_cast<ir::Combine>(step.immediate), step.dtype);
+    if (options.narrowing != nullptr) narrow(*options.narrowing, lives, step, instruction.opcode);
     load_as_float(program, step);
     steps.push_back(step);
   }
@@ -120,23 +138,25 @@ Id unrounded(const ir::Program& program, const Schedule::Options& options, Id re
 class Registers {
  public:
   int take(DType dtype) {
-    auto& free = free_[width(dtype) / 4];
-    if (free.empty()) return std::exchange(bytes_, bytes_ + width(dtype));
+    auto& free = free_for(dtype);
+    if (free.empty()) return std::exchange(bytes_, bytes_ + static_cast<int>(itemsize(dtype)));
     const int place = free.back();
     free.pop_back();
     return place;
   }
-  void release(DType dtype, int place) { free_[width(dtype) / 4].push_back(place); }
+  void release(DType dtype, int place) { free_for(dtype).push_back(place); }
   int bytes() const { return bytes_; }
 
  private:
-  static int width(DType dtype) { return static_cast<int>(itemsize(math_dtype(dtype))); }
+  SmallVector<int, 8>& free_for(DType dtype) {
+    return free_[std::countr_zero(static_cast<uint64_t>(itemsize(dtype)))];
+  }
 
-  std::array<SmallVector<int, 8>, 3> free_;  ///< by width: 1, 4 and 8 bytes
+  std::array<SmallVector<int, 8>, 4> free_;  ///< by width: 1, 2, 4 and 8 bytes
   int bytes_ = 0;
 };
 
-void allocate_registers(const ir::Program& program, Schedule& schedule) {
+void allocate_registers(Schedule& schedule) {
   auto& lives = schedule.lives;
   for (int time = 0; time < std::ssize(schedule.body); ++time) {
     for (const Id id : reads_of(schedule.body[time])) lives[id].last_use = time;
@@ -145,7 +165,8 @@ void allocate_registers(const ir::Program& program, Schedule& schedule) {
   for (const Id result : schedule.results) lives[result].last_use = INT_MAX;
 
   Registers registers;
-  for (const Step& step : schedule.prologue) lives[step.id].place = registers.take(step.dtype);
+  for (const Step& step : schedule.prologue)
+    lives[step.id].place = registers.take(lives[step.id].held);
   for (int time = 0; time < std::ssize(schedule.body); ++time) {
     const Step& step = schedule.body[time];
     std::vector<Id> reads = reads_of(step);
@@ -153,15 +174,16 @@ void allocate_registers(const ir::Program& program, Schedule& schedule) {
     reads.erase(std::ranges::unique(reads).begin(), reads.end());
     std::erase_if(reads, [&](Id id) { return lives[id].last_use != time || lives[id].made < 0; });
     const auto release = [&] {
-      for (const Id id : reads) registers.release(program.code[id].dtype, lives[id].place);
+      for (const Id id : reads) registers.release(lives[id].held, lives[id].place);
       reads.clear();
     };
     // Where element i depends on elements i alone, the result can take an argument's register.
     if (step.action == Action::Compute) release();
-    for (const Id id : writes_of(step)) lives[id].place = registers.take(program.code[id].dtype);
+    for (const Id id : writes_of(step)) lives[id].place = registers.take(lives[id].held);
     release();
   }
   schedule.register_bytes = registers.bytes();
+  schedule.block = kBlock * std::clamp(kRoomyBytes / kBlock / registers.bytes(), 1, 8);
 }
 
 }  // namespace
@@ -185,24 +207,37 @@ void load_uniform(const ir::Kernel& kernel, const ir::Instruction& instruction,
   } else {
     Scalar(instruction.immediate).store(element.data(), instruction.dtype);
   }
+  // A narrow register takes the first bytes of an integer.
+  static_assert(std::endian::native == std::endian::little);
   loops.load(out, element.data(), {0, 0, 0, 1, count});
 }
 
 Schedule::Schedule(const ir::Program& program, const Options& options)
     : lives(program.code.size()), scatters_in_runs(options.scatters_in_runs) {
-  const std::vector<Id> owner = jit::owners(program);
+  std::vector<Id> owner = jit::owners(program);
   const std::vector<Extent> extent = extents(program);
+  const Narrowing* narrowing = options.narrowing;
+  const auto is_narrow = [&](Id id) { return narrowing != nullptr && narrowing->holds[id]; };
+  for (Id id = 0; id < std::ssize(program.code); ++id) {
+    const ir::Instruction& instruction = program.code[id];
+    lives[id].held = is_narrow(id) ? narrowing->dtype : math_dtype(instruction.dtype);
+    if (instruction.opcode == Opcode::Cast && is_narrow(id) && is_narrow(instruction.args[0]))
+      owner[id] = owner[instruction.args[0]];
+  }
   for (int i = 0; i < program.results.size(); ++i) {
+    const Id result = program.results[i];
     const bool skipped = scatters_in_runs && i == program.results.size() - 1;
-    results.push_back(skipped ? results.back()
-                              : owner[unrounded(program, options, program.results[i])]);
-    result_loops.push_back(loop_table().memory(program.code[program.results[i]].dtype));
+    results.push_back(
+        skipped ? results.back()
+                : owner[is_narrow(result) ? result : unrounded(program, options, result)]);
+    result_loops.push_back(is_narrow(result) ? loop_table().copying(narrowing->dtype)
+                                             : loop_table().memory(program.code[result].dtype));
   }
 
   enum class Need : uint8_t { None, First, All };
   std::vector<Need> need(program.code.size(), Need::None);
   for (const Id result : results) need[result] = Need::All;
-  std::vector<Step> steps = all_steps(program, options, owner, extent);
+  std::vector<Step> steps = all_steps(program, options, owner, extent, lives);
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     if (std::ranges::all_of(writes_of(*step), [&](Id id) { return need[id] == Need::None; }))
       continue;
@@ -216,7 +251,7 @@ Schedule::Schedule(const ir::Program& program, const Options& options)
   }
   std::ranges::reverse(prologue);
   std::ranges::reverse(body);
-  allocate_registers(program, *this);
+  allocate_registers(*this);
 }
 
 }  // namespace surefoot::cpu

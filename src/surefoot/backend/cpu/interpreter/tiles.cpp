@@ -76,7 +76,7 @@ class Tiling {
 
  private:
   int64_t tile_bytes() const { return rows_ * pitch_ * 8; }
-  static int64_t width(const Schedule::Step& load) { return itemsize(math_dtype(load.dtype)); }
+  static int64_t width(const Schedule::Step& load) { return load.width; }
 
   void run_tile(int64_t tile, Evaluator& evaluator, char* memory, const void** staged) const {
     const int64_t top = tile / across_ % down_ * rows_;

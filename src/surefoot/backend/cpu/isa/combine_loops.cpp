@@ -10,8 +10,8 @@ namespace math = ir::math;
 /// `Quick` is `F` for numbers that are not NaN.
 template <class T, class F, class Quick>
 struct Combiner {
-  /// The same on every instruction set, so that a sum has the same bits on each.
-  static constexpr int kParts = sizeof(T) == 1 ? kVectorBytes : 32;
+  /// For sums, the same on every instruction set, so that they have the same bits on each.
+  static constexpr int kParts = sizeof(T) < 4 ? kLanes<T> : 32;
 
   static T both(T a, T b) { return static_cast<T>(F()(a, b)); }
 
@@ -114,9 +114,20 @@ CombineLoops combine_as(Combine how) {
   }
 }
 
+template <class T>
+CombineLoops narrow_extreme(Combine how) {
+  return how == Combine::Maximum ? combiner<T>([](auto a, auto b) { return a > b ? a : b; })
+                                 : combiner<T>([](auto a, auto b) { return a < b ? a : b; });
+}
+
 }  // namespace
 
 CombineLoops combine_loops(Combine how, DType dtype) {
+  if (dtype == DType::UInt8) return narrow_extreme<uint8_t>(how);
+  if (dtype == DType::Int8) return narrow_extreme<int8_t>(how);
+  if (dtype == DType::UInt16) return narrow_extreme<uint16_t>(how);
+  if (dtype == DType::Int16) return narrow_extreme<int16_t>(how);
+  if (dtype == DType::Int32) return narrow_extreme<int32_t>(how);
   if (dtype == DType::Float32) return combine_as<float, float>(how);
   if (dtype == DType::Float64) return combine_as<double, double>(how);
   if (dtype == DType::Int64) return combine_as<int64_t, uint64_t>(how);

@@ -17,6 +17,7 @@ namespace surefoot::cpu::SUREFOOT_ISA {
 using Bool = uint8_t;
 
 MemoryLoops memory_loops(DType dtype);
+MemoryLoops copying_loops(DType dtype);
 MemoryLoops floats_from(DType dtype);
 /// Does to a register what a store to `dtype` and a load would.
 Loop narrowing_loop(DType dtype);
@@ -24,6 +25,7 @@ void load_positions(void* out, const void* unused, const Patch& patch);
 CombineLoops combine_loops(ir::Combine how, DType dtype);
 /// Null unless the instruction is one that is quicker in vectors of doubles.
 Loop find_double_loop(ir::Opcode opcode, DType result, DType argument);
+Loop find_narrow_loop(ir::Opcode opcode, DType narrow, DType result, DType first, DType second);
 
 SUREFOOT_INLINE bool holds(int64_t size, int64_t position) {
   return static_cast<uint64_t>(position) < static_cast<uint64_t>(size);

@@ -36,14 +36,11 @@ bool round_row(Format /*format*/, R* /*to*/, const R* /*from*/, int /*length*/) 
   return false;
 }
 
-#ifdef __FMA__
-// Every CPU with FMA has F16C.
-#define SUREFOOT_F16C __attribute__((target("f16c")))
-
+#ifdef __F16C__
 /// `step(i)` converts eight elements and returns them as floats. The hardware gives NaNs other bits
 /// than `convert` does, and so than compiled kernels do, so a row with one must be converted again.
 template <class Step>
-SUREFOOT_F16C bool by_eights(int length, Step step) {
+bool by_eights(int length, Step step) {
   if (length < 8) return false;
   __m256 nans{};
   int64_t i = 0;
@@ -57,7 +54,7 @@ SUREFOOT_F16C bool by_eights(int length, Step step) {
 }
 
 bool convert_row(Half /*format*/, float* to, const uint16_t* from, int length) {
-  return by_eights(length, [=](int64_t i) SUREFOOT_F16C {
+  return by_eights(length, [=](int64_t i) {
     const __m256 x = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
     _mm256_storeu_ps(to + i, x);
     return x;
@@ -65,7 +62,7 @@ bool convert_row(Half /*format*/, float* to, const uint16_t* from, int length) {
 }
 
 bool convert_row(Half /*format*/, uint16_t* to, const float* from, int length) {
-  return by_eights(length, [=](int64_t i) SUREFOOT_F16C {
+  return by_eights(length, [=](int64_t i) {
     const __m256 x = _mm256_loadu_ps(from + i);
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i), _mm256_cvtps_ph(x, 0));
     return x;
@@ -73,7 +70,7 @@ bool convert_row(Half /*format*/, uint16_t* to, const float* from, int length) {
 }
 
 bool round_row(Half /*format*/, float* to, const float* from, int length) {
-  return by_eights(length, [=](int64_t i) SUREFOOT_F16C {
+  return by_eights(length, [=](int64_t i) {
     const __m256 x = _mm256_loadu_ps(from + i);
     _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm256_cvtps_ph(x, 0)));
     return x;
@@ -121,7 +118,7 @@ struct Access {
 
   using V = Vector<R>;
   /// Whether a value has the same bytes in memory and in a register.
-  static constexpr bool kIsNative = __is_same(M, R) && sizeof(R) > 1;
+  static constexpr bool kIsNative = __is_same(M, R) && sizeof(R) >= 4;
 
   static void copy_row(void* to, const void* from, int length) {
     fill_row(static_cast<R*>(to), length,
@@ -265,6 +262,15 @@ MemoryLoops memory_loops(DType dtype) {
     using A = Access<Format>;
     return MemoryLoops{A::load, A::store, A::gather, A::assign, A::load_across};
   });
+}
+
+MemoryLoops copying_loops(DType dtype) {
+  const auto loops = []<class M>(M) {
+    using A = Access<Plain<M, M>>;
+    return MemoryLoops{.load = A::load, .store = A::store, .load_across = A::load_across};
+  };
+  if (itemsize(dtype) == 4) return loops(uint32_t{});
+  return itemsize(dtype) == 1 ? loops(uint8_t{}) : loops(uint16_t{});
 }
 
 MemoryLoops floats_from(DType dtype) {

@@ -1,4 +1,4 @@
-#include "surefoot/backend/cpu/isa/loop_parts.h"
+#include "surefoot/backend/cpu/isa/elementwise.h"
 #include "surefoot/ir/math.h"
 
 namespace surefoot::cpu::SUREFOOT_ISA {
@@ -6,38 +6,6 @@ namespace {
 
 using ir::Opcode;
 namespace math = ir::math;
-
-template <class R, class A, class B, class C, class F>
-Loop ternary(F /*function*/) {
-  return [](void* out, const void* a, const void* b, const void* c, int count) {
-    SUREFOOT_INDEPENDENT
-    for (int i = 0; i < count; ++i) {
-      static_cast<R*>(out)[i] = static_cast<R>(F()(
-          static_cast<const A*>(a)[i], static_cast<const B*>(b)[i], static_cast<const C*>(c)[i]));
-    }
-  };
-}
-
-template <class R, class A, class F>
-Loop binary(F /*function*/) {
-  return [](void* out, const void* a, const void* b, const void*, int count) {
-    SUREFOOT_INDEPENDENT
-    for (int i = 0; i < count; ++i) {
-      static_cast<R*>(out)[i] =
-          static_cast<R>(F()(static_cast<const A*>(a)[i], static_cast<const A*>(b)[i]));
-    }
-  };
-}
-
-template <class R, class A, class F>
-Loop unary(F /*function*/) {
-  return [](void* out, const void* a, const void*, const void*, int count) {
-    SUREFOOT_INDEPENDENT
-    for (int i = 0; i < count; ++i) {
-      static_cast<R*>(out)[i] = static_cast<R>(F()(static_cast<const A*>(a)[i]));
-    }
-  };
-}
 
 /// For a function that also takes vectors, and that compilers vectorise badly.
 template <class T, class F>
@@ -130,19 +98,6 @@ Loop find_floating(Opcode opcode) {
   }
 }
 
-template <class T, T kOnes>
-Loop find_bitwise(Opcode opcode) {
-  switch (opcode) {
-      // clang-format off
-    case Opcode::Not: return unary<T, T>([](T x) { return x ^ kOnes; });
-    case Opcode::And: return binary<T, T>([](T a, T b) { return a & b; });
-    case Opcode::Or: return binary<T, T>([](T a, T b) { return a | b; });
-    case Opcode::Xor: return binary<T, T>([](T a, T b) { return a ^ b; });
-    default: return nullptr;
-      // clang-format on
-  }
-}
-
 Loop find_integer(Opcode opcode) {
   using T = int64_t;
   using U = uint64_t;
@@ -192,21 +147,10 @@ Loop find_cast(DType to) {
   }
 }
 
-/// Through int32, for which there is an instruction, unless the block holds a number too large.
-void truncate(void* out, const void* a, const void* b, const void* c, int count) {
-  int large = 0;
-  for (int i = 0; i < count; ++i)
-    large |= math::abs(static_cast<const float*>(a)[i]) < 0x1p31F ? 0 : 1;
-  const Loop loop = large != 0
-                        ? find_cast<float>(DType::Int64)
-                        : unary<int64_t, float>([](float x) { return static_cast<int32_t>(x); });
-  loop(out, a, b, c, count);
-}
-
 Loop find(Opcode opcode, DType result, DType argument) {
   if (opcode == Opcode::Random) return find_random(result);
   if (opcode == Opcode::Cast && argument == DType::Float32 && result == DType::Int64)
-    return truncate;
+    return truncate<int64_t>;
   if (const Loop loop = find_double_loop(opcode, result, argument)) return loop;
   const bool cast = opcode == Opcode::Cast;
   switch (argument) {
@@ -225,6 +169,7 @@ Loop find(Opcode opcode, DType result, DType argument) {
 
 }  // namespace
 
-const LoopTable kLoops{find, memory_loops, floats_from, combine_loops, load_positions};
+const LoopTable kLoops{find,        find_narrow_loop, memory_loops,  copying_loops,
+                       floats_from, combine_loops,    load_positions};
 
 }  // namespace surefoot::cpu::SUREFOOT_ISA
