@@ -203,7 +203,7 @@ const Declarations declarations([] {
       "detach(input)", kOp, [](const Tensor& input) { return input.detach(); },
       "The same memory with no history.");
   declare(
-      "detach(input)", kMethod | kMutates | kOnlyInPlace,
+      "detach(input)", kOp | kMutates | kOnlyInPlace,
       [](const Tensor& input) {
         require<AutogradError>(!input.state().base.defined() || !input.requires_grad(),
                                "a view cannot be detached in place; use detach()");

@@ -8,6 +8,7 @@ namespace {
 constinit int subclasses = 0;
 constinit bool subclasses_exist = false;
 constinit thread_local bool overrides_enabled = true;
+constinit thread_local bool has_function_mode = false;
 /// The `__torch_function__` of a class that wants none.
 constinit PyObject* disabled = nullptr;
 constinit PyObject* attribute = nullptr;
@@ -27,7 +28,11 @@ const Declarations declarations([] {
             switch_mode(subclasses_exist, subclasses > 0);
             if (disabled == nullptr) disabled = marker.inc_ref().ptr();
           });
-  declare("_overrides_apply()", kPrivate, [] { return subclasses_exist && overrides_enabled; });
+  declare("_overrides_apply()", kPrivate,
+          [] { return (subclasses_exist || has_function_mode) && overrides_enabled; });
+  declare("_overrides_enabled()", kPrivate, [] { return overrides_enabled; });
+  declare("_set_function_mode(is_on)", kPrivate,
+          [](bool is_on) { switch_mode(has_function_mode, is_on); });
   declare("_enable_overrides(enabled)", kPrivate,
           [](bool enabled) { return std::exchange(overrides_enabled, enabled); });
 });
@@ -35,8 +40,9 @@ const Declarations declarations([] {
 }  // namespace
 
 bool is_overridden(const Call& call, bool any_class) {
-  if ((!subclasses_exist && !any_class) || !overrides_enabled) return false;
+  if ((!subclasses_exist && !any_class && !has_function_mode) || !overrides_enabled) return false;
   const Py_ssize_t named = call.keywords == nullptr ? 0 : PyTuple_GET_SIZE(call.keywords);
+  if (has_function_mode) return call.positional + named > 0;  // a call with none reads a setting
   for (PyObject* value : std::span(call.values, call.positional + named)) {
     if (overrides(value, any_class)) return true;
     if (!is_list_or_tuple(value)) continue;

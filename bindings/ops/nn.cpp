@@ -55,6 +55,18 @@ void declare_windowed() {
       },
       "The largest element of each window and, with `return_indices`, its place in its channel.");
   declare(
+      text("max_pool", N,
+           "d_with_indices(input, kernel_size, stride=None, padding=0, dilation=1, "
+           "ceil_mode=False, return_indices=False)"),
+      kFunctional,
+      [](const Tensor& input, const Ints& kernel, const Dims& stride, const Ints& padding,
+         const Ints& dilation, bool ceil_mode, bool /*return_indices*/) {
+        return maxima_object(max_pool(N, input, kernel, stride.value_or(Ints()), padding, dilation,
+                                      ceil_mode, true));
+      },
+      "Max pooling that always gives the indices too, as PyTorch's does whatever `return_indices` "
+      "is.");
+  declare(
       named("max_unpool", "indices, kernel_size, stride=None, padding=0, output_size=None"),
       kFunctional,
       [](const Tensor& input, const Tensor& indices, const Ints& kernel, const Dims& stride,
@@ -76,6 +88,14 @@ void declare_windowed() {
       "The maxima of as many windows as `output_size` asks for and, with `return_indices`, their "
       "places in their channels.");
   declare(
+      text("adaptive_max_pool", N, "d_with_indices(input, output_size, return_indices=False)"),
+      kFunctional,
+      [](const Tensor& input, const OptionalSizes& size, bool /*return_indices*/) {
+        return maxima_object(adaptive_max_pool(N, input, size, true));
+      },
+      "Adaptive max pooling that always gives the indices too, as PyTorch's does whatever "
+      "`return_indices` is.");
+  declare(
       named("dropout", "p=0.5, training=True"), kFunctional | kInPlaceFlag,
       [](const Tensor& input, double p, bool training) {
         return channel_dropout(N, input, p, training);
@@ -92,6 +112,18 @@ void declare_resampling() {
          std::string_view mode,
          Corners align) { return interpolate(input, size, factor, mode, align); },
       "The older name of `interpolate`.");
+  declare(
+      "upsample_nearest(input, size=None, scale_factor=None)", kFunctional,
+      [](const Tensor& input, const Dims& size, const std::optional<Doubles>& factor) {
+        return interpolate(input, size, factor);
+      },
+      "`interpolate` in mode 'nearest'.");
+  declare(
+      "upsample_bilinear(input, size=None, scale_factor=None)", kFunctional,
+      [](const Tensor& input, const Dims& size, const std::optional<Doubles>& factor) {
+        return interpolate(input, size, factor, "bilinear", true);
+      },
+      "`interpolate` in mode 'bilinear', with `align_corners`.");
   declare(
       "affine_grid(theta, size, align_corners=None)", kFunctional,
       [](const Tensor& theta, const Ints& size, Corners align) {

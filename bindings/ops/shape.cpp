@@ -27,6 +27,11 @@ struct Argument<OneOrMoreTensors> {
 
 namespace {
 
+Tensor swapaxes(const Tensor& input, int64_t axis0, int64_t axis1) {
+  return transpose(input, wrap_dim(axis0, input.rank(), "axis0"),
+                   wrap_dim(axis1, input.rank(), "axis1"));
+}
+
 Tensor reversed(const Tensor& input) {
   Ints order;
   for (int dim = input.rank() - 1; dim >= 0; --dim) order.push_back(dim);
@@ -102,6 +107,13 @@ void declare_views() {
         return reshape(input, other.shape().sizes());
       },
       "`reshape` to the shape of `other`.");
+  declare("resize(input, *sizes)", kMethod, reshape, "The older name of `reshape`.");
+  declare(
+      "resize_as(input, tensor)", kMethod,
+      [](const Tensor& input, const Tensor& tensor) {
+        return reshape(input, tensor.shape().sizes());
+      },
+      "The older name of `reshape_as`.");
   declare("flatten(input, start_dim=0, end_dim=-1)", kOp, flatten,
           "`reshape` that merges dimensions `start_dim` to `end_dim`.");
   declare("unflatten(input, dim, sizes)", kOp, unflatten,
@@ -134,13 +146,7 @@ void declare_views() {
   declare("permute(input, *dims)", kOp, permute, "A view with the dimensions in the order `dims`.");
   declare("transpose|swapdims(input, dim0, dim1)", kOp, transpose,
           "A view with two dimensions exchanged.");
-  declare(
-      "swapaxes(input, axis0, axis1)", kOp,
-      [](const Tensor& input, int64_t axis0, int64_t axis1) {
-        return transpose(input, wrap_dim(axis0, input.rank(), "axis0"),
-                         wrap_dim(axis1, input.rank(), "axis1"));
-      },
-      "A view with two dimensions exchanged.");
+  declare("swapaxes(input, axis0, axis1)", kOp, swapaxes, "A view with two dimensions exchanged.");
   declare("t(input)", kOp, t, "The transposed view of a matrix; a vector or number as it is.");
   declare("T(input)", kProperty, reversed, "A view with the dimensions in reverse order.");
   declare("mT(input)", kProperty, matrix_transpose,
@@ -163,6 +169,12 @@ void declare_views() {
       "The view at `index` along `dim`.");
   declare("narrow(input, dim, start, length)", kOp, narrow,
           "The view of `length` elements from `start` along `dim`.");
+  declare(
+      "narrow_copy(input, dim, start, length)", kOp,
+      [](const Tensor& input, int64_t dim, int64_t start, int64_t length) {
+        return clone(narrow(input, dim, start, length), MemoryFormat::Contiguous);
+      },
+      "A copy of what `narrow` views.");
   declare("diagonal(input, offset=0, dim1=0, dim2=1)", kOp, diagonal,
           "A view of a diagonal of two dimensions, as the last dimension.");
   declare("unfold(input, dimension, size, step)", kMethod, sliding_windows,
@@ -184,6 +196,10 @@ void declare_views() {
       "transpose|swapdims(input, dim0, dim1)", kBecomes,
       [](const Tensor& x, int64_t a, int64_t b) { become_view(x, transpose(x, a, b)); },
       "Does `transpose` in place.");
+  declare(
+      "swapaxes(input, axis0, axis1)", kBecomes,
+      [](const Tensor& x, int64_t a, int64_t b) { become_view(x, swapaxes(x, a, b)); },
+      "Does `swapaxes` in place.");
   declare(
       "t(input)", kBecomes, [](const Tensor& x) { become_view(x, t(x)); }, "Does `t` in place.");
   declare(
@@ -213,9 +229,10 @@ void declare_pieces() {
   declare("split(input, split_size, dim=0)", kMethod, split,
           "Views of consecutive pieces along `dim`, of one size or of each size listed.");
   declare("split(input, split_size, dim=0)", kMethod, split_with_sizes);
-  declare("split_with_sizes(input, split_sizes, dim=0)", kOp, split_with_sizes,
-          "Views of consecutive pieces of those sizes along `dim`.");
-  declare("chunk(input, chunks, dim=0)", kOp, chunk,
+  declare("unsafe_split(input, split_size, dim=0)", kOp, split, "The same as `split`.");
+  declare("split_with_sizes|unsafe_split_with_sizes(input, split_sizes, dim=0)", kOp,
+          split_with_sizes, "Views of consecutive pieces of those sizes along `dim`.");
+  declare("chunk|unsafe_chunk(input, chunks, dim=0)", kOp, chunk,
           "Views of at most `chunks` pieces along `dim`, equal but for the last.");
   declare("unbind(input, dim=0)", kOp, unbind, "The view at each index along `dim`.");
   declare("tensor_split(input, tensor_indices_or_sections, dim=0)", kOp, split_by,

@@ -171,7 +171,7 @@ const Declarations declarations([] {
       [](const Tensor& input, const Operand& src, bool /*non_blocking*/) { assign(input, src); },
       "Copies `src`, broadcast and converted, into the tensor. The two may overlap.");
   declare(
-      "fill(input, value)", kOverwrites,
+      "fill(input, value)", kOverwrites | kFunction,
       [](const Tensor& input, const Operand& value) {
         if (value.is_tensor()) require_rank("value", value.tensor(), 0);
         assign(input, value);
@@ -197,7 +197,8 @@ const Declarations declarations([] {
   declare("share_memory(input)", kOverwrites, share_memory_,
           "Moves the storage, with all its views, to memory that processes forked afterwards "
           "share. Arrays of other libraries stay with the old memory.");
-  declare("is_shared(input)", kMethod, is_shared, "Whether `share_memory_` has moved its storage.");
+  declare("is_shared(input)", kMethod, is_shared,
+          "Whether its storage is in memory that other processes can share.");
 
   declare("_with_class(cls, data, keep_history)", kPrivate,
           [](nb::handle cls, const Tensor& data, bool keep_history) {

@@ -30,6 +30,7 @@ from surefoot._types import (
     preserve_format as preserve_format,
     strided as strided,
     uint8 as uint8,
+    uint16 as uint16,
 )
 from surefoot import _C, _shared_memory, _submodules, _types
 from surefoot._C import Generator as Generator, default_generator as default_generator
@@ -54,6 +55,7 @@ from surefoot._inspection import (
     _assert as _assert,
     _assert_async as _assert_async,
     _shape_as_tensor as _shape_as_tensor,
+    is_inference as is_inference,
     is_storage as is_storage,
     typename as typename,
 )
@@ -66,7 +68,6 @@ from surefoot.linalg._solve import inverse as inverse
 from surefoot.linalg._top_level import *
 
 Tensor.inverse, Tensor.istft, Tensor.stft = inverse, istft, stft
-Tensor.is_shared = _shared_memory.is_shared  # type: ignore
 Tensor.share_memory_ = _shared_memory.share_memory_  # type: ignore
 
 newaxis = None
@@ -91,7 +92,9 @@ from surefoot import (  # noqa: E402
     utils as utils,
 )
 from surefoot.amp import *  # noqa: E402
-from surefoot.serialization import *  # noqa: E402
+from surefoot.autograd.anomaly_mode import set_anomaly_enabled as set_anomaly_enabled  # noqa: E402
+from surefoot.utils.dlpack import to_dlpack as to_dlpack  # noqa: E402
+from surefoot.serialization import load as load, save as save  # noqa: E402
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,9 +1,11 @@
 """The device on which new tensors are made."""
 
-from surefoot import _C, _checks, _types
-from surefoot._types import uint16
+from importlib import import_module
+from types import ModuleType
 
-__all__ = ["get_default_device", "set_default_device", "uint16"]
+from surefoot import _C, _checks, _types
+
+__all__ = ["get_default_device", "get_device_module", "set_default_device"]
 
 
 def get_default_device() -> _types.device:
@@ -26,3 +28,13 @@ def set_default_device(device: _types.device | str | int | None) -> None:
         except BaseException:
             _C._set_default_device(before)
             raise
+
+
+def get_device_module(device: _types.device | str | None = None) -> ModuleType:
+    """`surefoot.cpu` or `surefoot.cuda`; by default the second if there is a GPU."""
+    call = "get_device_module"
+    if device is None:
+        device = "cuda" if import_module("surefoot.cuda").is_available() else "cpu"
+    with _checks.speaking_as(call):
+        kind = _types.device(device).type
+    return import_module(f"surefoot.{_checks.choice(call, 'device', kind, ('cpu', 'cuda'))}")

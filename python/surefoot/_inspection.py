@@ -12,6 +12,11 @@ def is_storage(obj: object) -> bool:
     return isinstance(obj, _storage.Storage)
 
 
+def is_inference(input: Tensor) -> bool:
+    """The same as `Tensor.is_inference`."""
+    return _checks.instance("is_inference", "input", input, Tensor).is_inference()
+
+
 def typename(obj: Any) -> str:
     """The legacy type of a tensor, or else the full name of a class, a function or obj's class."""
     if isinstance(obj, Tensor):

@@ -1,5 +1,6 @@
 """The `__torch_function__` protocol, by which a subclass of `Tensor` sees the ops on it."""
 
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
@@ -7,8 +8,27 @@ from typing import Any, cast
 from surefoot import _C, errors
 
 
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.modes: list[Any] = []
+
+
+_state = _State()
+
+
+def push_mode(mode: Any) -> None:
+    _state.modes.append(mode)
+    _C._set_function_mode(True)
+
+
+def pop_mode() -> Any:
+    mode = _state.modes.pop()
+    _C._set_function_mode(bool(_state.modes))
+    return mode
+
+
 class DisableTorchFunctionSubclass:
-    """Inside it, ops on this thread treat every subclass as a plain tensor."""
+    """Inside it, ops on this thread treat every subclass as a plain tensor, and pass no mode."""
 
     def __enter__(self) -> None:
         self._previous = _C._enable_overrides(False)
@@ -72,15 +92,35 @@ def overriders(values: Iterable[Any]) -> list[Any]:
     return found
 
 
-def dispatch(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Offer a call to each override among its arguments, until one takes it."""
-    found = overriders((*args, *kwargs.values()))
+def intercepts(values: Iterable[Any]) -> bool:
+    """Whether `dispatch` has anything to offer a call with these arguments to."""
+    return bool(_state.modes or overriders(values))
+
+
+def dispatch(
+    func: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    values: Iterable[Any] | None = None,
+) -> Any:
+    """Offer a call to the newest mode, then to each override among `values` or its arguments."""
+    found = overriders((*args, *kwargs.values()) if values is None else values)
     types = tuple(map(type, found))
+    asked = list(types)
+    if _state.modes:
+        mode = pop_mode()
+        try:
+            result = mode.__torch_function__(func, types, args, kwargs)
+        finally:
+            push_mode(mode)
+        if result is not NotImplemented:
+            return result
+        asked.insert(0, type(mode))
     for value in found:
         result = value.__torch_function__(func, types, args, *([kwargs] if kwargs else []))
         if result is not NotImplemented:
             return result
-    names = ", ".join(cls.__name__ for cls in types)
+    names = ", ".join(cls.__name__ for cls in asked)
     raise errors.TypeError(
         f"{func.__name__}: an argument's __torch_function__ must implement this op, "
         f"got NotImplemented from {names}"

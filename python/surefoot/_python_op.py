@@ -170,7 +170,7 @@ def op(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if _C._overrides_apply() and _overrides.overriders((*args, *kwargs.values())):
+        if _C._overrides_apply() and _overrides.intercepts((*args, *kwargs.values())):
             return _overrides.dispatch(call, args, kwargs)
         with _checks.speaking_as(function.__name__):
             given = _bound(function, args, kwargs)

@@ -86,11 +86,6 @@ def move_to_file(tensor: "Tensor") -> None:
         os.close(descriptor)
 
 
-def is_shared(self: "Tensor") -> bool:
-    """Whether its storage is in memory that other processes can share."""
-    return _C._descriptor(self) >= 0 or _C.TensorBase.is_shared(self)
-
-
 def share_memory_(self: _Shared) -> _Shared:
     """Move the storage, with all its views, to memory that other processes can share.
 
@@ -100,11 +95,11 @@ def share_memory_(self: _Shared) -> _Shared:
     from surefoot.multiprocessing import reductions
 
     reductions._register(type(self))
-    if not is_shared(self):
+    if not _C.TensorBase.is_shared(self):
         with contextlib.suppress(OSError), _checks.speaking_as("share_memory_"):
             if self.is_cpu:
                 move_to_file(self)
                 return self
-        # The core's kind needs no descriptor but serves only `fork`. It also words the refusals.
+        # Memory in no file serves only `fork`. This call also words the refusals.
         _C.TensorBase.share_memory_(self)
     return self

@@ -1,5 +1,6 @@
 """The top-level names of ops whose home is elsewhere, with the arguments that they take there."""
 
+import math
 from typing import Any
 
 from surefoot import _checks, _storage, _types, errors
@@ -12,7 +13,7 @@ from surefoot._C.functional import (
     max_pool2d,
     max_pool3d,
 )
-from surefoot._python_op import Ints, op
+from surefoot._python_op import Ints, op, require
 from surefoot._tensor import Tensor
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "range",
 ]
 
 
@@ -132,3 +134,23 @@ def fill(input: Tensor, value: int | float | Tensor) -> Tensor:
 def get_device(input: Tensor) -> int:
     """The index of the tensor's GPU, or -1 if it is on none."""
     return input.get_device()
+
+
+@op
+def range(
+    start: float,
+    end: float,
+    step: float = 1,
+    *,
+    out: Tensor | None = None,
+    dtype: _types.dtype | None = None,
+    device: _types.device | str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`arange` that includes `end`, and gives the default floating-point dtype."""
+    require(math.isfinite(step) and step != 0, f"step must be finite and not 0, got {step}")
+    steps = (end - start) / step
+    require(0 <= steps < 2**59, f"end must be in reach of {start} by steps of {step}, got {end}")
+    counts = functions.arange(int(steps) + 1, dtype=_types.float64, device=device)
+    dtype = functions.get_default_dtype() if dtype is None else dtype
+    return counts.mul(step).add(start).to(dtype).requires_grad_(requires_grad)

@@ -42,7 +42,8 @@ class Tensor(_C.TensorBase):
     __module__ = "surefoot"
     __array_priority__ = 1000  # so that `array + tensor` is our addition
     layout = _types.strided
-    is_mkldnn = is_mps = is_nested = is_quantized = is_sparse = is_xla = is_xpu = False
+    is_mkldnn = is_mps = is_nested = is_quantized = is_xla = is_xpu = False
+    is_sparse = is_sparse_csr = False
 
     def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
         made: _Subclass
@@ -206,6 +207,23 @@ class Tensor(_C.TensorBase):
     def get_device(self) -> int:
         """The index of the tensor's GPU, or -1 if it is on none."""
         return (self.device.index or 0) if self.is_cuda else -1
+
+    def is_inference(self) -> bool:
+        """False: even a tensor that was made under `inference_mode` can be used in training."""
+        return False
+
+    def to_dense(self) -> "Tensor":
+        """The tensor itself, as every tensor is dense."""
+        return self
+
+    def dim_order(self) -> tuple[int, ...]:
+        """The dimensions as they lie in memory, outermost first."""
+        steps, dims = self.stride(), range(self.ndim)
+        if self.is_contiguous():
+            return tuple(dims)
+        # A dimension that repeats its elements lies nowhere, and so keeps its place.
+        order = sorted((d for d in dims if steps[d]), key=lambda d: (-steps[d], self.size(d) == 1))
+        return tuple(order.pop(0) if steps[d] else d for d in dims)
 
     def is_pinned(self) -> bool:
         """Whether its memory is page-locked."""

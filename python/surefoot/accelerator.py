@@ -3,6 +3,14 @@
 from typing import Any
 
 from surefoot import _checks, _types, cuda
+from surefoot.cuda import (
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory_stats,
+)
 
 __all__ = [
     "current_accelerator",
@@ -11,6 +19,12 @@ __all__ = [
     "device_count",
     "empty_cache",
     "is_available",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "reset_peak_memory_stats",
     "set_device_index",
     "synchronize",
 ]

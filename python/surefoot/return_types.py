@@ -73,6 +73,21 @@ class linalg_lu_factor(NamedTuple):
     pivots: Tensor
 
 
+class linalg_lu_factor_ex(NamedTuple):
+    """What `linalg.lu_factor_ex` returns."""
+
+    LU: Tensor
+    pivots: Tensor
+    info: Tensor
+
+
+class linalg_solve_ex(NamedTuple):
+    """What `linalg.solve_ex` returns."""
+
+    result: Tensor
+    info: Tensor
+
+
 class linalg_slogdet(NamedTuple):
     """What `linalg.slogdet` returns."""
 

@@ -10,7 +10,7 @@ from layer_table import RECORD, TABLE, observe
 
 EXPECTED = json.loads(RECORD.read_text())
 TESTED_ELSEWHERE = re.compile(
-    r"AdaptiveLogSoftmax|RNN|LSTM|GRU|Attention|Transformer|^Module|^Parameter"
+    r"AdaptiveLogSoftmax|NLLLoss2d|RNN|LSTM|GRU|Attention|Transformer|^Module|^Parameter"
 )
 
 

@@ -7,6 +7,8 @@ NOT_CALLED_BY_USERS = {
     *("dtype", "layout", "memory_format"),
     *("__new__", "__init__", "__array_wrap__", "__deepcopy__", "__format__"),
 }
+# `nn.functional` repeats this from `overrides`. It passes on whatever the user's override raises.
+NOT_CALLED_BY_USERS |= {"handle_torch_function"}
 NOT_CALLED_BY_USERS |= {"code"}  # which would run the compiler for each spoiled call
 
 # Callables with no valid call: they need a GPU, or exist only to explain themselves.
@@ -280,7 +282,8 @@ CALLS = {
         for name in ("interpolate", "upsample")
     },
     "register_post_accumulate_grad_hook": [(T((2, 3), grad="leaf"), Code("lambda leaf: None"))],
-    "lu_solve": [(T((3, 3), fill="definite"), T((3,), "int32", 3), _floats(3, 2))],
+    "linalg.lu_solve": [(T((3, 3), fill="definite"), T((3,), "int32", 3), _floats(3, 2))],
+    "lu_solve": [(_floats(3, 2), T((3, 3), fill="definite"), T((3,), "int32", 3))],
     "retain_grad": [(T((2, 3), grad="result"),)],
     "register_hook": [(T((2, 3), grad="leaf"), Code("lambda grad: grad"))],
     # These read half of a matrix that they take to be Hermitian.

@@ -34,6 +34,12 @@ def _setting() -> tuple[bool, bool]:
     return is_anomaly_enabled(), _C._checks_for_nan()
 
 
+def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
+    """The same as calling `autograd.set_detect_anomaly`."""
+    with _checks.speaking_as("set_anomaly_enabled"):
+        set_detect_anomaly(enabled, check_nan)
+
+
 class detect_anomaly(contextlib.ContextDecorator):
     """Inside it, a backward pass stops at the first gradient that holds NaN, if `check_nan`.
 

@@ -39,6 +39,11 @@ class FunctionCtx:
             raise errors.AutogradError("saved_tensors: can be read only in forward and backward")
         return self._saved
 
+    saved_variables = saved_tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep nothing: forward-mode derivatives come from `backward`, so `jvp` is never called."""
+
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Name the inputs that `forward` has changed in place, and returns."""
         self._dirty = tensors
@@ -127,6 +132,11 @@ class Function:
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         """Return a gradient or None for each input, from the gradient of each output."""
+        return ctx._function.vjp(ctx, *grad_outputs)
+
+    @staticmethod
+    def vjp(ctx: Any, *grad_outputs: Any) -> Any:
+        """Another name under which a subclass may define `backward`."""
         raise errors.NotImplementedError(f"{ctx._function.__name__}: backward is not defined")
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
@@ -9,9 +10,27 @@ from surefoot import _checks
 from surefoot._C import _set_grad_enabled
 from surefoot._C.functions import is_grad_enabled
 
-__all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "enable_grad",
+    "inference_mode",
+    "is_inference_mode_enabled",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _State(threading.local):
+    is_inference = False
+
+
+_state = _State()
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
+    return _state.is_inference
 
 
 def _call_in(mode: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -23,20 +42,22 @@ def _call_in(mode: bool, function: Callable[..., Any], /, *args: Any, **kwargs: 
         _set_grad_enabled(previous)
 
 
-def _iterate_in(mode: bool, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _iterate_in(
+    call_in: Callable[..., Any], steps: Generator[Any, Any, Any]
+) -> Generator[Any, Any, Any]:
     """Drive a generator so that the mode holds inside it but not between its yields."""
     try:
-        value = _call_in(mode, steps.send, None)
+        value = call_in(steps.send, None)
         while True:
             try:
                 sent = yield value
             except GeneratorExit:
-                _call_in(mode, steps.close)
+                call_in(steps.close)
                 raise
             except BaseException as error:
-                value = _call_in(mode, steps.throw, error)
+                value = call_in(steps.throw, error)
             else:
-                value = _call_in(mode, steps.send, sent)
+                value = call_in(steps.send, sent)
     except StopIteration as stop:
         return stop.value
 
@@ -59,14 +80,18 @@ class _GradMode:
     def __exit__(self, *exception: object) -> None:
         _set_grad_enabled(self._previous.pop())
 
+    def _caller(self) -> Callable[..., Any]:
+        """What calls a function in this mode. It keeps no state, so threads can share it."""
+        return functools.partial(_call_in, self._enabled)
+
     def __call__(self, function: _Function) -> _Function:
-        mode = self._enabled
+        call_in = self._caller()
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            return _call_in(mode, function, *args, **kwargs)
+            return call_in(function, *args, **kwargs)
 
         def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            return (yield from _iterate_in(mode, function(*args, **kwargs)))
+            return (yield from _iterate_in(call_in, function(*args, **kwargs)))
 
         wrapper = iterate if inspect.isgeneratorfunction(function) else call
         return cast(_Function, functools.wraps(function)(wrapper))
@@ -90,6 +115,23 @@ class inference_mode(_GradMode):
     def __init__(self, mode: bool = True) -> None:
         super().__init__()
         self._enabled = not _checks.flag("inference_mode", "mode", mode)
+        self._was_inference: list[bool] = []
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._was_inference.append(_state.is_inference)
+        _state.is_inference = not self._enabled
+
+    def __exit__(self, *exception: object) -> None:
+        _state.is_inference = self._was_inference.pop()
+        super().__exit__()
+
+    def _caller(self) -> Callable[..., Any]:
+        def call_in(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            with inference_mode(not self._enabled):
+                return function(*args, **kwargs)
+
+        return call_in
 
 
 class set_grad_enabled(_GradMode):

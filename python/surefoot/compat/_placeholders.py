@@ -17,6 +17,7 @@ MODULES = {
 }
 _CLASSES = {
     *("torch.cuda.CUDAGraph", "torch.cuda.StreamContext", "torch.cuda.graph", "torch.fx.Proxy"),
+    *("torch.SymBool", "torch.SymFloat", "torch.SymInt"),
     "torch.utils._pytree._dict_flatten_with_keys",
 }
 _DTYPE_SIZES = {"float8_e4m3fn": 1, "float8_e5m2": 1, "uint32": 4, "uint64": 8}

@@ -5,7 +5,7 @@ number of points: 'backward' (the default), 'forward', or 'ortho' for its square
 Integers are transformed in the default dtype, and half-precision floats in float32.
 """
 
-from surefoot.fft._frequencies import fftfreq, hfft, ihfft, rfftfreq
+from surefoot.fft._frequencies import fftfreq, hfft, hfft2, hfftn, ihfft, ihfft2, ihfftn, rfftfreq
 from surefoot.fft._transforms import (
     fft,
     fft2,
@@ -30,11 +30,15 @@ __all__ = [
     "fftn",
     "fftshift",
     "hfft",
+    "hfft2",
+    "hfftn",
     "ifft",
     "ifft2",
     "ifftn",
     "ifftshift",
     "ihfft",
+    "ihfft2",
+    "ihfftn",
     "irfft",
     "irfft2",
     "irfftn",

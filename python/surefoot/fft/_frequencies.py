@@ -2,9 +2,9 @@
 
 from surefoot import _types, errors
 from surefoot._C import functions
-from surefoot._python_op import op, require, require_choice
+from surefoot._python_op import Ints, op, require, require_choice
 from surefoot._tensor import Tensor
-from surefoot.fft._transforms import irfft, rfft
+from surefoot.fft._transforms import irfft, irfftn, rfft, rfftn
 
 _Device = _types.device | str | None
 
@@ -80,3 +80,55 @@ def ihfft(
 ) -> Tensor:
     """The inverse of `hfft`."""
     return rfft(input, n, dim, _opposite(norm)).conj()
+
+
+@op
+def hfftn(
+    input: Tensor,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`hfft` in the last of `dim`, and `fft` in the others."""
+    return irfftn(input.conj(), s, dim, _opposite(norm))
+
+
+@op
+def ihfftn(
+    input: Tensor,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The inverse of `hfftn`."""
+    return rfftn(input, s, dim, _opposite(norm)).conj()
+
+
+@op
+def hfft2(
+    input: Tensor,
+    s: Ints | None = None,
+    dim: Ints | None = (-2, -1),
+    norm: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`hfftn` in the last two dimensions, by default."""
+    return hfftn(input, s, dim, norm)
+
+
+@op
+def ihfft2(
+    input: Tensor,
+    s: Ints | None = None,
+    dim: Ints | None = (-2, -1),
+    norm: str | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The inverse of `hfft2`."""
+    return ihfftn(input, s, dim, norm)

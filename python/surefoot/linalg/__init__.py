@@ -11,8 +11,16 @@ from surefoot.linalg._derived import cond, matrix_exp, matrix_power, matrix_rank
 from surefoot.linalg._factor import cholesky, det, qr
 from surefoot.linalg._least_squares import lstsq, pinv
 from surefoot.linalg._norms import matrix_norm, norm
-from surefoot.linalg._pivoted import cholesky_ex, inv_ex, lu, lu_factor, lu_solve
-from surefoot.linalg._solve import inv, solve, solve_triangular
+from surefoot.linalg._pivoted import (
+    cholesky_ex,
+    inv_ex,
+    lu,
+    lu_factor,
+    lu_factor_ex,
+    lu_solve,
+    solve_ex,
+)
+from surefoot.linalg._solve import inv, solve, solve_triangular, tensorinv, tensorsolve
 from surefoot.linalg._spectral import eig, eigh, eigvals, eigvalsh, svd, svdvals
 
 __all__ = [
@@ -32,6 +40,7 @@ __all__ = [
     "lstsq",
     "lu",
     "lu_factor",
+    "lu_factor_ex",
     "lu_solve",
     "matmul",
     "matrix_exp",
@@ -44,9 +53,12 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_ex",
     "solve_triangular",
     "svd",
     "svdvals",
+    "tensorinv",
+    "tensorsolve",
     "vander",
     "vecdot",
     "vector_norm",

@@ -12,7 +12,7 @@ from surefoot.autograd.function import Function
 from surefoot.linalg import _matrices
 from surefoot.linalg._factor import cholesky
 from surefoot.linalg._matrices import diagonal, finite, on_diagonal, require_matrices
-from surefoot.linalg._solve import divide, inv
+from surefoot.linalg._solve import divide, inv, solve
 
 
 def _triangles(packed: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,14 +155,42 @@ def cholesky_ex(
 
 
 @op
+def lu_factor_ex(
+    A: Tensor, *, pivot: bool = True, check_errors: bool = False
+) -> return_types.linalg_lu_factor_ex:
+    """`lu_factor`, and the place of the first zero pivot counted from 1, or 0.
+
+    With `check_errors`, a zero pivot raises `LinAlgError`.
+    """
+    packed, pivots = lu_factor(A, pivot=pivot)
+    zeros = diagonal(packed.detach()) == 0
+    info = (((zeros.cumsum(-1) == 0).sum(-1) + 1) * zeros.any(-1)).int()
+    is_refused = check_errors and not A.is_meta and zeros.any()
+    require(not is_refused, "A must have full rank, got a zero pivot", errors.LinAlgError)
+    return return_types.linalg_lu_factor_ex(packed, pivots, info)
+
+
+@op
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> return_types.linalg_inv_ex:
     """`inv`, and the place of the first zero pivot counted from 1, or 0.
 
     Unless `check_errors`, a singular matrix gives NaN and no error.
     """
     require_matrices("A", A, square=True)
-    zeros = diagonal(lu_factor(A.detach()).LU) == 0
-    info = (((zeros.cumsum(-1) == 0).sum(-1) + 1) * zeros.any(-1)).int()
+    info = lu_factor_ex(A.detach()).info
     return return_types.linalg_inv_ex(
         _where_possible(A, info * 0 if check_errors else info, inv), info
     )
+
+
+@op
+def solve_ex(
+    A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False
+) -> return_types.linalg_solve_ex:
+    """`solve`, and `info` as `inv_ex` gives it. Unless `check_errors`, a singular `A` gives NaN."""
+    require_matrices("A", A, square=True)
+    info = lu_factor_ex(A.detach()).info
+    failed = (info * 0 if check_errors else info)[..., None, None] != 0
+    result = solve(functions.where(failed, on_diagonal(A), A), B, left=left)
+    failed = failed[..., 0] if _matrices.holds_vectors(A, B) else failed
+    return return_types.linalg_solve_ex(result.masked_fill(failed, math.nan), info)

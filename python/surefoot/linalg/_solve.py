@@ -1,9 +1,11 @@
 """Inverses and square systems of equations."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from surefoot._C import functions
-from surefoot._python_op import compute, op, require
+from surefoot._python_op import compute, op, require, wrap_dims
 from surefoot._tensor import Tensor
 from surefoot.autograd.function import Function
 from surefoot.linalg._matrices import (
@@ -109,3 +111,35 @@ def solve_triangular(
     if unitriangular:
         triangle = functions.where(on_diagonal(A), 1, triangle)
     return divide(finite("A", triangle), B, upper, left)
+
+
+def _as_square(a: Tensor, count: int) -> Tensor:
+    """The matrix whose rows are the first `count` dimensions."""
+    side = math.prod(a.shape[:count])
+    require(
+        side == math.prod(a.shape[count:]),
+        f"the first {count} dimensions of A must hold as many elements as the others, "
+        f"got shape {tuple(a.shape)}",
+    )
+    return a.reshape(side, side)
+
+
+@op
+def tensorinv(A: Tensor, ind: int = 2, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of `A` under `tensordot` over `ind` dimensions."""
+    require(1 <= ind <= A.ndim, f"ind must be in [1, {A.ndim}], got {ind}")
+    return inv(_as_square(A, ind)).reshape((*A.shape[ind:], *A.shape[:ind]))
+
+
+@op
+def tensorsolve(
+    A: Tensor, B: Tensor, dims: Sequence[int] | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """The `X` of `tensordot(A, X, X.ndim) = B`, once `dims` of `A` have moved to its end."""
+    moved = wrap_dims(dims or (), A.ndim, "dims")
+    a = A.permute((*(dim for dim in range(A.ndim) if dim not in moved), *moved))
+    require(
+        a.shape[: B.ndim] == B.shape,
+        f"B must have the first sizes of A, {tuple(a.shape)}, got shape {tuple(B.shape)}",
+    )
+    return solve(_as_square(a, B.ndim), B.flatten()).reshape(a.shape[B.ndim :])

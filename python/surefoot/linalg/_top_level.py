@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from surefoot import linalg, return_types
+from surefoot import _checks, linalg, return_types
 from surefoot._C import functions
 from surefoot._python_op import op, require
 from surefoot._tensor import Tensor
@@ -12,11 +12,14 @@ from surefoot.linalg._matrices import adjoint, finite, on_diagonal, require_matr
 from surefoot.linalg._pivoted import lu_unpack
 
 __all__ = [
+    "chain_matmul",
     "cholesky",
     "cholesky_inverse",
     "cholesky_solve",
     "det",
     "logdet",
+    "lu",
+    "lu_solve",
     "lu_unpack",
     "matrix_exp",
     "matrix_power",
@@ -77,6 +80,30 @@ def triangular_solve(
         A.mT if transpose else A, b, upper=upper != transpose, unitriangular=unitriangular
     )
     return return_types.triangular_solve(solution, A.clone())
+
+
+@op
+def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
+    """`linalg.lu_factor`, or with `get_infos` `linalg.lu_factor_ex`."""
+    return tuple((linalg.lu_factor_ex if get_infos else linalg.lu_factor)(A, pivot=pivot))
+
+
+@op
+def lu_solve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`linalg.lu_solve`, with the right-hand side first."""
+    return linalg.lu_solve(LU_data, LU_pivots, b)
+
+
+def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
+    """`linalg.multi_dot` of its arguments, which must all be matrices."""
+    with _checks.speaking_as("chain_matmul"):
+        require(matrices, "matrices must hold at least 1 tensor, got 0")
+        for matrix in matrices:
+            shape = tuple(_checks.instance("chain_matmul", "each matrix", matrix, Tensor).shape)
+            require(len(shape) == 2, f"each matrix must have 2 dimensions, got shape {shape}")
+        if len(matrices) == 1:
+            return functions.cat(matrices, out=out)  # a copy
+        return linalg.multi_dot(matrices, out=out)
 
 
 @op
@@ -145,5 +172,5 @@ def pca_lowrank(
     return svd_lowrank(A, q, niter, A.mean(-2, keepdim=True) if center else None)
 
 
-for _name in set(__all__) - {"lu_unpack", "pca_lowrank", "svd_lowrank"}:
+for _name in set(__all__) - {"chain_matmul", "lu_unpack", "pca_lowrank", "svd_lowrank"}:
     setattr(Tensor, _name, globals()[_name])

@@ -3,6 +3,7 @@
 from surefoot.nn import attention as attention
 from surefoot.nn import common_types as common_types
 from surefoot.nn import functional as functional
+from surefoot.nn import grad as grad
 from surefoot.nn import graph as graph
 from surefoot.nn import init as init
 from surefoot.nn import modules as modules

@@ -1,29 +1,35 @@
-"""Checkpoint files: PyTorch's formats, and safetensors.
-
-Beside `save` and `load`, it has `add_safe_globals`, `safe_globals`, `get_safe_globals`,
-`clear_safe_globals` and `CheckpointError`.
-"""
+"""Checkpoint files: PyTorch's formats, and safetensors."""
 
 import pickle
 from types import ModuleType
 from typing import Any
 
 from surefoot import _checks, errors
-from surefoot.serialization._files import CheckpointError as CheckpointError
-from surefoot.serialization._files import File, name_of, reading, writing
-from surefoot.serialization._trust import add_safe_globals as add_safe_globals
-from surefoot.serialization._trust import clear_safe_globals as clear_safe_globals
-from surefoot.serialization._trust import get_safe_globals as get_safe_globals
-from surefoot.serialization._trust import safe_globals as safe_globals
+from surefoot.serialization import _files
+from surefoot.serialization._files import CheckpointError
+from surefoot.serialization._trust import (
+    add_safe_globals,
+    clear_safe_globals,
+    get_safe_globals,
+    safe_globals,
+)
 
-__all__ = ["load", "save"]
+__all__ = [
+    "CheckpointError",
+    "add_safe_globals",
+    "clear_safe_globals",
+    "get_safe_globals",
+    "load",
+    "safe_globals",
+    "save",
+]
 
 DEFAULT_PROTOCOL = 2
 
 
 def save(
     obj: object,
-    f: File,
+    f: _files.File,
     pickle_module: ModuleType | None = None,
     pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
@@ -39,20 +45,20 @@ def save(
     protocol = pickle.HIGHEST_PROTOCOL if protocol < 0 else protocol
     _checks.choice("save", "pickle_protocol", protocol, range(2, pickle.HIGHEST_PROTOCOL + 1))
     is_zip = _checks.flag("save", "_use_new_zipfile_serialization", _use_new_zipfile_serialization)
-    if name_of("save", "f", f, "write").lower().endswith(".safetensors"):
+    if _files.name_of("save", "f", f, "write").lower().endswith(".safetensors"):
         header, tensors = _safetensors.lay_out("save", "obj", obj, {"format": "pt"})
-        with writing("save", f) as output:
+        with _files.writing("save", f) as output:
             _safetensors.write(output, header, tensors)
         return
     pickled, storages = _pickler.dumps(
         obj, pickle if pickle_module is None else pickle_module, protocol, is_zip
     )
-    with writing("save", f) as output:
+    with _files.writing("save", f) as output:
         (_zip.write if is_zip else _legacy.write)(output, pickled, storages)
 
 
 def load(
-    f: File,
+    f: _files.File,
     map_location: Any = None,
     pickle_module: ModuleType | None = None,
     *,
@@ -68,7 +74,7 @@ def load(
     """
     from surefoot.serialization import _formats, _loader
 
-    name_of("load", "f", f, "read")
+    _files.name_of("load", "f", f, "read")
     trusted = weights_only is not None and not _checks.flag("load", "weights_only", weights_only)
     if pickle_module is not None and not trusted:
         raise errors.ValueError(
@@ -78,5 +84,5 @@ def load(
     if not isinstance(unpickler, type):
         raise _checks.wrong_type("load", "pickle_module", "a module like pickle", pickle_module)
     loader = _loader.Loader(map_location, unpickler if trusted else None, pickle_load_args)
-    with reading("load", f, _checks.flag("load", "mmap", mmap)) as source:
+    with _files.reading("load", f, _checks.flag("load", "mmap", mmap)) as source:
         return _formats.reader_of(source)(source, loader)

@@ -10,4 +10,5 @@ __all__ = ["from_dlpack", "to_dlpack"]
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A DLPack capsule, good for one use, that shares the tensor's memory."""
-    return _checks.instance("to_dlpack", "tensor", tensor, Tensor).detach().__dlpack__()
+    with _checks.speaking_as("to_dlpack"):
+        return _checks.instance("to_dlpack", "tensor", tensor, Tensor).detach().__dlpack__()

@@ -5,67 +5,25 @@ passes through. In a sample with neither, the first plain tensor is the image.
 """
 
 from surefoot.vision import transforms as _v1
-from surefoot.vision.transforms._geometry import InterpolationMode
+from surefoot.vision.transforms._geometry import InterpolationMode as InterpolationMode
 from surefoot.vision.transforms.v2 import functional as functional
 from surefoot.vision.transforms.v2._samples import (
     RGB,
-    Compose,
     Identity,
-    Lambda,
-    RandomApply,
-    RandomChoice,
-    RandomOrder,
     ToDtype,
     ToImage,
     ToPureTensor,
     Transform,
     _for_samples,
 )
+from surefoot.vision.transforms.v2._samples import Compose as Compose
+from surefoot.vision.transforms.v2._samples import Lambda as Lambda
+from surefoot.vision.transforms.v2._samples import RandomApply as RandomApply
+from surefoot.vision.transforms.v2._samples import RandomChoice as RandomChoice
+from surefoot.vision.transforms.v2._samples import RandomOrder as RandomOrder
 
-__all__ = [
-    "RGB",
-    "CenterCrop",
-    "ColorJitter",
-    "Compose",
-    "ConvertImageDtype",
-    "FiveCrop",
-    "GaussianBlur",
-    "Grayscale",
-    "Identity",
-    "InterpolationMode",
-    "Lambda",
-    "Normalize",
-    "PILToTensor",
-    "Pad",
-    "RandAugment",
-    "RandomAdjustSharpness",
-    "RandomAffine",
-    "RandomApply",
-    "RandomAutocontrast",
-    "RandomChoice",
-    "RandomCrop",
-    "RandomEqualize",
-    "RandomErasing",
-    "RandomGrayscale",
-    "RandomHorizontalFlip",
-    "RandomInvert",
-    "RandomOrder",
-    "RandomPerspective",
-    "RandomPosterize",
-    "RandomResizedCrop",
-    "RandomRotation",
-    "RandomSolarize",
-    "RandomVerticalFlip",
-    "Resize",
-    "TenCrop",
-    "ToDtype",
-    "ToImage",
-    "ToPILImage",
-    "ToPureTensor",
-    "ToTensor",
-    "Transform",
-    "TrivialAugmentWide",
-]
+__all__ = ["RGB", "Identity", "ToDtype", "ToImage", "ToPureTensor", "Transform"]
+__all__ += _v1.__all__
 
 CenterCrop = _for_samples(_v1.CenterCrop)
 ColorJitter = _for_samples(_v1.ColorJitter)
