@@ -55,7 +55,7 @@ Z = x(2, 3, 4, is_complex=True)
         ("sf.linalg.tensorinv(x(2, 3, 6))", "sf.tensor(np.linalg.tensorinv(x(2, 3, 6)))"),
         (
             "sf.linalg.tensorsolve(x(3, 6, 2), x(6), (2, 0))",
-            "sf.tensor(np.linalg.tensorsolve(x(3, 6, 2), x(6).numpy(), (2, 0)))",
+            "sf.tensor(np.linalg.tensorsolve(x(3, 6, 2).numpy(), x(6).numpy(), (2, 0)))",
         ),
         ("sf.fft.hfft2(Z, norm='ortho')", "sf.fft.hfft(sf.fft.fft(Z, None, 1), None, 2) / 18**0.5"),
         ("sf.fft.hfftn(sf.fft.ihfftn(Z.real))", "Z.real"),
