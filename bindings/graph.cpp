@@ -5,6 +5,7 @@
 #include "surefoot/graph/file.h"
 #include "surefoot/graph/recording.h"
 #include "surefoot/tensor/assign.h"
+#include "surefoot/tensor/node.h"
 
 namespace surefoot::python {
 
@@ -27,6 +28,18 @@ bool has_data(const Tensor& tensor) {
   return tensor.view().storage->value() != nullptr;
 }
 
+/// Turns `tensor.data = ...` into a write to its former `view`, which a replay can repeat.
+void write_back(const Tensor& tensor, const View& view) {
+  const Tensor former(view);
+  if (tensor.view().storage == view.storage || has_data(tensor) || !is_writable(former) ||
+      tensor.shape() != view.shape || tensor.dtype() != view.dtype ||
+      tensor.device() != former.device()) {
+    return;
+  }
+  engine::write(view, tensor.view());
+  tensor.set_data(former);
+}
+
 class PythonRecording final : public graph::Recording {
  public:
   explicit PythonRecording(nb::handle locate) : locate_(nb::borrow(locate)) {}
@@ -41,24 +54,17 @@ class PythonRecording final : public graph::Recording {
 
   Tensor stand_in(const Tensor& example) {
     requires_grad_.push_back(example.requires_grad());
-    return argument(example).set_requires_grad(example.requires_grad());
+    const Tensor made = argument(example).set_requires_grad(example.requires_grad());
+    stand_ins_.emplace_back(made, made.view());
+    return made;
   }
 
   nb::object during(nb::handle function) {
     engine::require_not_recording("the recording of another graph");
     const graph::RecorderScope scope(this);
     nb::object result = call_user(function, nb::tuple());
-    // `tensor.data = ...` becomes a write, which a replay can repeat.
-    for (const auto& [tensor, view] : before_) {
-      const Tensor former(view);
-      if (tensor.view().storage == view.storage || has_data(tensor) || !is_writable(former) ||
-          tensor.shape() != view.shape || tensor.dtype() != view.dtype ||
-          tensor.device() != former.device()) {
-        continue;
-      }
-      engine::write(view, tensor.view());
-      tensor.set_data(former);
-    }
+    for (const auto& [tensor, view] : std::exchange(stand_ins_, {})) write_back(tensor, view);
+    for (const auto& [tensor, view] : before_) write_back(tensor, view);
     return result;
   }
 
@@ -68,6 +74,8 @@ class PythonRecording final : public graph::Recording {
       if (tensor.view().storage != view.storage) tensor.set_data(Tensor(view));
     }
   }
+
+  bool is_unchanged() const { return std::ranges::all_of(watched_, &Watched::is_unchanged); }
 
   std::unique_ptr<GraphPlan> plan() {
     auto plan = std::make_unique<GraphPlan>(finish());
@@ -85,6 +93,7 @@ class PythonRecording final : public graph::Recording {
 
   nb::object locate_;
   std::vector<std::pair<Tensor, View>> before_;
+  std::vector<std::pair<Tensor, View>> stand_ins_;
   std::vector<Watched> watched_;
   std::vector<bool> requires_grad_;
   std::vector<std::shared_ptr<void>> generators_;
@@ -93,14 +102,41 @@ class PythonRecording final : public graph::Recording {
 PythonRecording& recording(nb::handle object) { return from_capsule<PythonRecording>(object); }
 
 bool is_same(PyObject* now, PyObject* before) {
-  if (now == before) return true;
+  if (now == before || before == Py_NotImplemented) return true;
   const bool plain = PyFloat_CheckExact(now) || PyLong_CheckExact(now) || PyUnicode_CheckExact(now);
   return plain && Py_TYPE(now) == Py_TYPE(before) &&
          PyObject_RichCompareBool(now, before, Py_EQ) == 1;
 }
 
+std::span<const std::shared_ptr<Hook>> hooks_of(const Tensor& tensor) {
+  const Node* node = tensor.edge().node.get();
+  return node != nullptr ? std::span(node->hooks) : std::span<const std::shared_ptr<Hook>>();
+}
+
+PyObject* function_of(const std::shared_ptr<Hook>& hook) {
+  return hook->host_object != nullptr ? static_cast<PyObject*>(hook->host_object) : Py_None;
+}
+
+nb::object hook_functions(const Tensor& tensor) {
+  nb::list functions;
+  for (const auto& hook : hooks_of(tensor)) functions.append(nb::handle(function_of(hook)));
+  return functions;
+}
+
+/// Null if `owner` lacks it.
+nb::object entry_of(PyObject* owner, PyObject* key) {
+  nb::object found = PyDict_Check(owner) ? nb::borrow(PyDict_GetItemWithError(owner, key))
+                                         : nb::steal(PyObject_GetAttr(owner, key));
+  if (!found) PyErr_Clear();
+  return found;
+}
+
 bool holds(PyObject* container, PyObject* items) {
   const Py_ssize_t count = PyTuple_GET_SIZE(items);
+  if (PyTuple_Check(container) && PyTuple_GET_SIZE(container) == 2) {
+    const nb::object now = entry_of(PyTuple_GET_ITEM(container, 0), PyTuple_GET_ITEM(container, 1));
+    return now ? count == 1 && is_same(now.ptr(), PyTuple_GET_ITEM(items, 0)) : count == 0;
+  }
   if (PyList_Check(container)) {
     if (PyList_GET_SIZE(container) != count) return false;
     for (Py_ssize_t i = 0; i < count; ++i) {
@@ -108,7 +144,12 @@ bool holds(PyObject* container, PyObject* items) {
     }
     return true;
   }
-  if (!PyDict_Check(container) || 2 * PyDict_GET_SIZE(container) != count) return false;
+  if (!PyDict_Check(container)) {
+    return is_tensor(container) &&
+           std::ranges::equal(hooks_of(unwrap(container)),
+                              std::span(PySequence_Fast_ITEMS(items), count), {}, function_of);
+  }
+  if (2 * PyDict_GET_SIZE(container) != count) return false;
   PyObject* key = nullptr;
   PyObject* value = nullptr;
   for (Py_ssize_t i = 0, position = 0; i < count; i += 2) {
@@ -120,7 +161,9 @@ bool holds(PyObject* container, PyObject* items) {
   return true;
 }
 
-/// `snapshot` alternates a list or a dict with a tuple of its items, or of its keys and values.
+/// `snapshot` alternates an object with a tuple of what it held: a list's items, a dict's keys and
+/// values, a tensor's hooks, or the one value, if any, of an (owner, key). `NotImplemented` matches
+/// any value.
 bool is_unchanged(nb::handle snapshot) {
   PyObject* all = snapshot.ptr();
   require<TypeError>(PyTuple_Check(all), "snapshot must be a tuple");
@@ -249,6 +292,9 @@ const Declarations declarations([] {
   declare("_graph_is_stale(plan)", kPrivate,
           [](nb::handle plan) { return from_capsule<GraphPlan>(plan).graph.is_stale(); });
   declare("_graph_is_unchanged(snapshot)", kPrivate, is_unchanged);
+  declare("_graph_left_tensors_alone(recording)", kPrivate,
+          [](nb::handle self) { return recording(self).is_unchanged(); });
+  declare("_graph_hooks(tensor) -> list[object]", kPrivate, hook_functions);
   declare("_graph_listing(plan, folded)", kPrivate, [](nb::handle plan, bool folded) {
     const graph::Graph& graph = from_capsule<GraphPlan>(plan).graph;
     return listing(folded ? graph.folded_schedule() : graph.schedule());

@@ -37,7 +37,7 @@ class Training(nn.Graph):
 
 
 class Counter:
-    """Unlike an attribute, no part of what a plan depends on."""
+    """Unlike an attribute of a module, no part of what a plan depends on, as it is only raised."""
 
     count = 0
 

@@ -293,7 +293,7 @@ def test_state_that_build_rebinds_is_carried_on():
     graph, inputs = Inference(ours), [sf.full((2,), float(step)) for step in range(6)]
     assert_agree([graph(x) for x in inputs], [theirs(x) for x in inputs], 0)
     assert ours.mean.equal(theirs.mean)
-    assert ours.builds.count == 2
+    assert ours.builds.count == 3
     assert [x[0].item() for x in inputs] == list(range(6))
 
 
@@ -346,8 +346,8 @@ def test_a_generator_of_ones_own_advances():
     graph = compiled(lambda: (sf.rand(3, generator=ours), sf.rand(2)))
     for _ in range(3):
         assert graph()[0].equal(sf.rand(3, generator=theirs))
-    expected, ours = sf.rand(3, generator=theirs), None
-    assert graph()[0].equal(expected)
+    ours = sf.Generator().manual_seed(4)
+    assert graph()[0].equal(sf.rand(3, generator=theirs.manual_seed(4)))
 
 
 def test_graphs_nest_and_are_freed():

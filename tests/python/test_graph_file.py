@@ -94,6 +94,12 @@ def test_a_loaded_graph_checks_its_arguments():
             call()
 
 
+def test_a_loaded_graph_takes_a_dict_in_any_order():
+    a, b = sf.ones(1), sf.zeros(1)
+    graph = load(saved(compiled(lambda batch: batch["a"] - batch["b"]), {"a": a, "b": b}))
+    assert graph({"b": b, "a": a}).item() == 1
+
+
 def test_a_refused_save_keeps_the_old_file(tmp_path):
     (path := tmp_path / "old").write_text("old")
     training = compiled(sf.exp)

@@ -41,8 +41,7 @@ def is_real(value):
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize("layer", TABLE)
 def test_a_layer_is_replayed(layer, training):
-    solves = "orthogonal" in layer and "(6, 8)" not in layer
-    if solves or (training and "0.1, None" in layer):  # which reads the count of batches
+    if "orthogonal" in layer and "(6, 8)" not in layer:
         step, arguments, _ = prepared(layer, training)
         with pytest.raises(RuntimeError, match="a graph cannot"):
             compiled(step)(*arguments)

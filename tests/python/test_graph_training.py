@@ -6,7 +6,7 @@ import re
 import pytest
 
 import surefoot as sf
-from graphs import Training, assert_agree, batches, compiled, eager_step, twins
+from graphs import Inference, Training, assert_agree, batches, compiled, eager_step, twins
 from surefoot import nn, optim
 from surefoot.optim import lr_scheduler
 
@@ -225,9 +225,7 @@ def test_clipping_checkpointing_and_an_average_of_the_weights():
 
     ours, theirs = twins("cnn")
     averages = [sf.zeros(8, 3, 3, 3) for _ in range(2)]
-    graph = compiled(
-        lambda *batch: step(ours, averages[0], *batch), average=averages[0], model=ours
-    )
+    graph = compiled(lambda *batch: step(ours, graph.average, *batch), average=averages[0])
     graph.add_optimizer(optim.SGD(ours.parameters(), 0.1))
     optimizer = optim.SGD(theirs.parameters(), 0.1)
     for seed, batch in enumerate(batches("cnn", 3)):
@@ -303,3 +301,123 @@ def test_a_training_graph_must_call_backward():
     graph.add_optimizer(sgd())
     with pytest.raises(ValueError, match=re.escape("build must call backward()")):
         graph(sf.ones(1))
+
+
+def test_an_argument_that_the_optimizer_trains_gets_its_gradient():
+    images = [sf.ones(3, requires_grad=True) for _ in range(3)]
+    graph = compiled(lambda a, b: (a * b).sum().backward())
+    graph.add_optimizer(optim.SGD(images[:2], 0.25))
+    for place in 0, 1, 0:
+        graph(images[place], images[2])
+    assert [image[0].item() for image in images] == [0.5, 0.75, 1]
+    graph._graph_state.training.optimizers[0].param_groups[0]["params"] = images[1:]
+    graph(images[0], images[2])
+    assert [image[0].item() for image in images] == [0.5, 0.75, 0.875]
+
+
+def test_a_module_that_is_not_trained_keeps_its_gradients():
+    model, critic = nn.Linear(2, 2), iter([nn.Linear(2, 1)] * 2)
+    graph = compiled(lambda x: next(critic)(model(x)).sum().backward())
+    graph.add_optimizer(optim.SGD(model.parameters()))
+    graph(sf.ones(2))
+    assert next(critic).weight.grad is model.weight.grad is None
+
+
+def test_a_schedule_that_runs_out_stops_the_next_step():
+    model, _ = twins("mlp")
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    graph = Training(
+        model, optimizer, lr_scheduler.LambdaLR(optimizer, lambda n: rates[n] if n else 1)
+    )
+    rates, (batch,) = [1, 0.5], batches("mlp", 1)
+    graph(*batch), graph(*batch)
+    before = everything(graph)
+    with pytest.raises(IndexError):
+        graph(*batch)
+    assert_agree(everything(graph), before, 0)
+    rates += [0.25, 0.125]
+    graph(*batch)
+    assert optimizer.param_groups[0]["lr"] == 0.0125
+
+
+def test_an_optimizer_that_raises_leaves_the_random_stream_and_the_arguments():
+    model = nn.Linear(2, 2)
+    graph = compiled(lambda x: nn.functional.dropout(model(x.add_(1))).sum().backward())
+    graph.add_optimizer(optimizer := Sign(model.parameters()))
+    graph(x := sf.zeros(2))
+    stream, optimizer.fails = sf.get_rng_state(), True
+    with pytest.raises(KeyError):
+        graph(x)
+    assert sf.get_rng_state().equal(stream)
+    assert x.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("finish", "message"),
+    [
+        (lambda loss, s: (loss.backward(), s.optimizer.step()), "cannot step an optimizer"),
+        (lambda loss, s: (loss.backward(), s.step()), "StepLR: a graph cannot replay"),
+        (lambda loss, s: s.scaler.scale(loss).backward(), "without scale()"),
+    ],
+)
+def test_what_is_implicit_must_not_be_done_twice(finish, message):
+    weight = sf.ones(1, requires_grad=True)
+    optimizer = optim.SGD([weight])
+    scheduler, graph = (
+        lr_scheduler.StepLR(optimizer, 1),
+        compiled(lambda: finish(weight, scheduler)),
+    )
+    scheduler.scaler = sf.amp.GradScaler("cpu")
+    graph.add_optimizer(optimizer)
+    graph.set_grad_scaler(scheduler.scaler)
+    optimizer.step()
+    with pytest.raises(ValueError, match=re.escape(message)):
+        graph()
+    assert (weight.item(), scheduler.last_epoch) == (1, 0)
+
+
+def test_clipping_scaled_gradients_gives_a_warning():
+    weight = sf.ones(1, requires_grad=True)
+    graph = compiled(lambda: (weight.backward(), nn.utils.clip_grad_norm_(weight, 1.0)))
+    graph.add_optimizer(optim.SGD([weight]))
+    graph.set_grad_scaler(sf.amp.GradScaler("cpu"))
+    with pytest.warns(UserWarning, match="the GradScaler has yet to unscale"):
+        graph()
+
+
+def test_build_may_step_an_optimizer_of_its_own():
+    weight = sf.zeros(1, requires_grad=True)
+    optimizer = optim.SGD([weight], 1.0)
+    with pytest.raises(RuntimeError, match="a graph has gradients only after add_optimizer"):
+        compiled(lambda: (weight * 2).backward())()
+    graph = compiled(sf.enable_grad()(lambda: (weight.backward(), optimizer.step())))
+    for optimizer.param_groups[0]["lr"] in 1.0, 1.0, 0.5:
+        graph()
+    assert weight.item() == -2.5
+
+
+def test_a_plain_mean_of_the_batch_statistics():
+    ours, theirs = nn.BatchNorm1d(3, momentum=None), nn.BatchNorm1d(3, momentum=None)
+    graph = Inference(ours)
+    for x in sf.randn(4, 5, 3):
+        assert_agree(graph(x), theirs(x).detach())
+    assert_agree(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_transformer_takes_any_mask():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8), 1).eval()
+    graph, x = Inference(model), sf.randn(3, 2, 4)
+    for mask in nn.Transformer.generate_square_subsequent_mask(3), sf.randn(3, 3):
+        assert_agree(graph(x, mask), model(x, mask).detach())
+
+
+def test_a_state_dict_has_all_that_the_graph_holds():
+    def make():
+        scale, inner = nn.Parameter(sf.randn(2)), Inference(nn.Linear(2, 2))
+        return compiled(sf.exp, layers=[nn.Linear(2, 2)], inner=inner, scale=scale)
+
+    first, second = make(), make()
+    assert list(first.state_dict()) == ["layers.0", "inner", "scale"]
+    second.load_state_dict(first.state_dict())
+    assert_agree(second.state_dict(), first.state_dict(), 0)
+    assert second.scale.equal(first.scale)

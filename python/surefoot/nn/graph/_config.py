@@ -45,3 +45,11 @@ class GraphConfig:
     def allow_fuse_model_update_ops(self, mode: bool = True) -> None:
         """A speed hint that cannot change results. All that can be fused always is."""
         _checks.flag("allow_fuse_model_update_ops", "mode", mode)
+
+    def enable_cudnn_conv_heuristic_search_algo(self, mode: bool = True) -> None:
+        """A speed hint that has no effect. cuDNN's heuristics always choose the algorithm."""
+        _checks.flag("enable_cudnn_conv_heuristic_search_algo", "mode", mode)
+
+    def set_outputs_buffer_size(self, value: int = 2) -> None:
+        """A speed hint that cannot change results. Each call's results have their own memory."""
+        _checks.integer("set_outputs_buffer_size", "value", value, 1)

@@ -1,44 +1,33 @@
 """`nn.Graph`."""
 
-import warnings
-import weakref
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from surefoot import _C, _checks, _types, errors
+from surefoot import _C, _checks, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
-from surefoot.nn.graph import _listing
+from surefoot.nn.graph import _listing, _plans
 from surefoot.nn.graph._config import GraphConfig
-from surefoot.nn.graph._numbers import NeedsValueError
 from surefoot.nn.graph._recording import Call, Plan, Recorder
 from surefoot.nn.graph._saved import SavedGraph
-from surefoot.nn.graph._snapshot import Snapshot
-from surefoot.nn.graph._structure import Structure, flatten, unflatten
+from surefoot.nn.graph._structure import Structure, flatten
+from surefoot.nn.modules.container import ParameterList
 from surefoot.nn.modules.module import Module
+from surefoot.nn.parameter import Parameter
 
 if TYPE_CHECKING:
     from surefoot.nn.graph._training import Training
     from surefoot.optim import Optimizer
 
-_RECORDINGS_BEFORE_WARNING = 10
 
+class _Uninitialised:
+    """Stands in for the state of a graph whose `__init__` has not made one."""
 
-class _State:
-    """All that a graph changes as it runs, apart from the attributes that plans depend on."""
-
-    def __init__(self) -> None:
-        self.plans: list[Plan] = []  # the most recently used first
-        self.config = GraphConfig()
-        self.training: Training | None = None
-        self.own: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
-        self.recordings_in_a_row = 0
-        self.prints_plans = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has other tensors, so it records its own plans."""
-        return _State, (), {"config": self.config, "training": self.training}
+    def __get__(self, graph: object, kind: type) -> Any:
+        if graph is None:
+            return self
+        raise errors.Error(f"{kind.__name__}: __init__ must call super().__init__() first")
 
 
 class Graph:
@@ -49,16 +38,10 @@ class Graph:
     """
 
     _is_graph = True
+    _graph_state: _plans.Plans = _Uninitialised()  # type: ignore[assignment]
 
     def __init__(self) -> None:
-        self._graph_state = _State()
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_graph_state":
-            raise errors.Error(
-                f"{type(self).__name__}: __init__ must call super().__init__() first"
-            )
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        self._graph_state = _plans.Plans()
 
     def build(self, *args: Any, **kwargs: Any) -> Any:
         """Compute one step. Its tensors have no values, as it runs only to be recorded."""
@@ -121,103 +104,12 @@ class Graph:
         if kwargs or structure is not None:
             tensors = []
             structure = flatten((args, kwargs), tensors, "the arguments")
-        training = state.training
-        if training is None:
-            return self._run(state, tensors, structure, (), None)
-        if not training.optimizers:
-            raise errors.ValueError("Graph: a graph with a GradScaler must have an optimizer")
-        while training.is_recorded():
-            fixed, variables = training.options()
-            try:
-                output = self._run(state, tensors, structure, (variables,), fixed)
-                break
-            except NeedsValueError:
-                training.needs_values = True
-        else:
-            output = self._run_and_step(state, training, tensors, structure)
-        for scheduler in training.schedulers:
-            scheduler.step()
-        return output
-
-    def _run_and_step(
-        self, state: _State, training: "Training", tensors: Sequence[Tensor], structure: Structure
-    ) -> Any:
-        extra: tuple[Tensor, ...] = ()
-        if training.scaler:
-            one = functions.ones((), dtype=_types.float32, device=training.parameters()[0].device)
-            extra = (training.scaler.scale(one),)
-        snapshot = state.plans[0].snapshot if state.plans else self._snapshot()
-        with training.undoing(snapshot.tensors):
-            output, gradients = self._run(state, tensors, structure, extra, None)
-            training.step(gradients)
-        return output
-
-    def _run(
-        self,
-        state: _State,
-        tensors: Sequence[Tensor],
-        structure: Structure,
-        extra: tuple[Tensor, ...],
-        options: Any,
-    ) -> Any:
-        modes = _C._is_autocast_enabled() and _C._autocast_dtype(), functions.get_default_dtype()
-        key = structure, options, modes, state.config._key()
-        arguments = [*tensors, *extra]
-        plans = state.plans
-        for plan in plans:
-            if plan.key != key:
-                continue
-            results = _C._graph_replay(plan.core, plan.snapshot.flat, arguments)
-            if results is not None:
-                if plan is not plans[0]:
-                    plans[:] = [plan, *(other for other in plans if other is not plan)]
-                state.recordings_in_a_row = 0
-                return (
-                    results[0] if plan.results is None else unflatten(plan.results, iter(results))
-                )
-
-        snapshot = self._snapshot()
-        recorder = Recorder(self.build, state.config, state.training, snapshot)
-        try:
-            plan = recorder.record(Call(list(tensors), structure), list(extra), state.own)
-            results = _C._graph_run(plan.core, arguments)
-        except BaseException:
-            recorder.roll_back()
-            raise
-        del recorder
-        plan.key = key
-        self._keep(plan)
-        return unflatten(plan.results, iter(results))
-
-    def _snapshot(self) -> Snapshot:
-        training = self._graph_state.training
-        deep, shallow = training.watched() if training else ([], [])
-        return Snapshot([vars(self), *deep], shallow)
-
-    def _keep(self, plan: Plan) -> None:
-        state = self._graph_state
-        # One whose own recording has changed what it depends on will hardly serve again.
-        others = [p for p in state.plans if not (p.is_spent or _C._graph_is_stale(p.core))]
-        plan.is_spent = not _C._graph_is_unchanged(plan.snapshot.flat)
-        state.plans[:] = [plan, *others][: state.config._most_plans]
-        if state.prints_plans:
-            print(self)
-        state.recordings_in_a_row += 1
-        if state.recordings_in_a_row == _RECORDINGS_BEFORE_WARNING:
-            name = plan.snapshot.changed_name()
-            cause = (
-                f"build changes the attribute {name!r}"
-                if name
-                else "a shape, a number among the arguments or an attribute differs each time"
-            )
-            warnings.warn(
-                f"{type(self).__name__}: {_RECORDINGS_BEFORE_WARNING} calls in a row had to be "
-                f"recorded, which is slow: {cause}. Keep what varies in a tensor.",
-                stacklevel=4,
-            )
+        if state.training is None:
+            return state.run(self, tensors, structure, (args, kwargs))
+        return state.train(self, tensors, structure, (args, kwargs))
 
     def _parts(self) -> dict[str, Any]:
-        parts: dict[str, Any] = {k: v for k, v in vars(self).items() if isinstance(v, Module)}
+        parts = {path: part for k, v in vars(self).items() for path, part in _parts_in(k, v)}
         if training := self._graph_state.training:
             for name, items in ("optimizer", training.optimizers), ("lr_sch", training.schedulers):
                 parts |= {f"{name}.{number}": item for number, item in enumerate(items)}
@@ -244,13 +136,17 @@ class Graph:
             for name in filter(state_dict.__contains__, parts):
                 part = parts[name]
                 former = copy.deepcopy(part.state_dict())
-                options = {"strict": strict} if isinstance(part, Module) else {}
+                options = {"strict": strict} if isinstance(part, (Module, Graph)) else {}
                 part.load_state_dict(state_dict[name], **options)
                 loaded.append((part, former))
         except BaseException:
             for part, former in loaded:
                 part.load_state_dict(former)
             raise
+        if (training := self._graph_state.training) and any(
+            part in training.schedulers for part, _ in loaded
+        ):
+            training.behind.clear()
 
     def _latest(self, call: str) -> Plan:
         if not self._graph_state.plans:
@@ -283,8 +179,10 @@ class Graph:
             for key, tensor in module.state_dict().items()
             if isinstance(tensor, Tensor)
         }
-        recorder = Recorder(self.build, self.config, None, self._snapshot(), portable=True)
-        _file.save(f, recorder, Call(examples, structure), named)
+        with _plans.recording_lock:
+            snapshot = self._graph_state.snapshot(self, carries=False)
+            recorder = Recorder(self.build, self.config, None, snapshot, portable=True)
+            _file.save(f, recorder, Call(examples, structure), named)
 
     @staticmethod
     def load(f: Any, device: Any = "cpu") -> SavedGraph:
@@ -304,3 +202,14 @@ class Graph:
         for plan in self._graph_state.plans:
             lines += _listing.lines(plan.core, plan.call.tensors)
         return "\n".join([*lines, ")"])
+
+
+def _parts_in(name: str, value: Any, nested: bool = False) -> Iterator[tuple[str, Any]]:
+    """What has a `state_dict` in an attribute, or among its items."""
+    if isinstance(value, (Module, Graph)):
+        yield name, value
+    elif isinstance(value, Parameter):
+        yield name, ParameterList([value])
+    elif isinstance(value, (list, tuple, dict)) and not nested:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _parts_in(f"{name}.{key}", item, True)

@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
@@ -35,3 +36,10 @@ def here() -> str:
 def add_to(error: Exception) -> None:
     """Make the message of an error from `build` name the line."""
     error.args = (f"{error}{_described(traceback.walk_tb(error.__traceback__))}",)
+
+
+def warn(message: str) -> None:
+    """Give a warning at the user's call of the graph."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    depth = next((n for n, file in enumerate(files) if not file.startswith(_PACKAGE)), 0)
+    warnings.warn(message, stacklevel=depth + 1)

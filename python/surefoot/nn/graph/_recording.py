@@ -2,9 +2,10 @@
 
 import contextlib
 import dataclasses
+import random
+import sys
 import threading
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from surefoot import _C, errors
@@ -15,7 +16,9 @@ from surefoot.autograd import _passes
 from surefoot.autograd.grad_mode import set_grad_enabled
 from surefoot.nn.graph import _location
 from surefoot.nn.graph._config import GraphConfig
-from surefoot.nn.graph._snapshot import Snapshot
+from surefoot.nn.graph._places import Place
+from surefoot.nn.graph._snapshot import Snapshot, name_of
+from surefoot.nn.graph._state import Edits, Varying, containers_in, write_in_place
 from surefoot.nn.graph._structure import Structure, flatten, unflatten
 from surefoot.nn.modules._global_hooks import register_module_forward_pre_hook
 
@@ -30,8 +33,11 @@ class Call:
     tensors: list[Tensor]
     # Of (args, kwargs). None if the arguments are just the tensors.
     structure: Structure
+    # The optimizers' parameters among the tensors, by their places. They get no stand-ins.
+    trained: dict[int, Tensor] = dataclasses.field(default_factory=dict)
 
     def arguments(self, tensors: list[Tensor]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        tensors = [self.trained.get(place, tensor) for place, tensor in enumerate(tensors)]
         if self.structure is None:
             return tuple(tensors), {}
         args, kwargs = unflatten(self.structure, iter(tensors))
@@ -44,11 +50,37 @@ class Plan:
     snapshot: Snapshot
     # On the meta device.
     call: Call
-    # Of the results; after them come the gradients, if the updates are not recorded.
-    results: Structure
     devices: list[Any]
+    # Of the results; after them come the gradients, if the updates are not recorded. If there are
+    # `edits`, this is paired with their values.
+    results: Structure
+    # Of what the snapshot's carried places held.
+    carried: Structure
+    # What gets a value after each replay. An owner that is an int is one of the arguments'
+    # containers.
+    edits: list[Place]
+    # Whether no later call can use it, as `build` did something that a replay does not repeat.
+    is_spent: bool
     key: Any = None
-    is_spent: bool = False
+    # Whether its one call has changed what it depends on, so that it will hardly serve again.
+    is_transient: bool = False
+
+    def finish(
+        self, results: list[Tensor], arguments: Any, step: Callable[[Any], None] | None
+    ) -> Any:
+        """Do what remains after a replay, and return what `build` did."""
+        output = unflatten(self.results, iter(results))
+        if self.edits:
+            output, values = output
+        if step is not None:
+            output, gradients = output
+            step(gradients)
+        if self.edits:
+            containers = containers_in(*arguments)
+            for place, value in zip(self.edits, values, strict=True):
+                owner, key = place
+                (Place(containers[owner], key) if type(owner) is int else place).put(value)
+        return output
 
 
 class Recorder:
@@ -65,28 +97,68 @@ class Recorder:
         self._build, self._config, self._training = build, config, training
         self._snapshot = snapshot
         self._core = _C._graph_recording(_location.here, portable)
-        _C._graph_watch(self._core, snapshot.tensors)
         self._thread = threading.get_ident()
+        self._leaves: list[tuple[Tensor, Tensor | None, bool]] = []
+        self._argument_edits: list[tuple[Place, Any]] = []
 
     def record(
-        self, call: Call, extra: list[Tensor], own: "weakref.WeakValueDictionary[int, Tensor]"
-    ) -> Plan:
-        """`extra` is what the training takes: the variable options, or the scale of the loss."""
-        results = _C._graph_record(self._core, lambda: self._record_step(call, extra, own))
+        self, call: Call, extra: list[Tensor], varying: Varying
+    ) -> tuple[Plan, list[Tensor]]:
+        """Return the plan, and the carried tensors that its first replay takes last.
+
+        `extra` is what the training takes: the variable options, or the scale of the loss.
+        """
+        edits = Edits(self._snapshot, varying)
+
+        def step() -> Structure:
+            given = call.tensors, extra, edits.inputs
+            tensors, more, carried = ([*map(self._stand_in, each)] for each in given)
+            edits.begin(carried)
+            output = self._record_step(call, tensors, more)
+            values = edits.finish()
+            for place, value in self._argument_edits:
+                edits.places.append(place)
+                values.append(value)
+            self._argument_edits.clear()
+            return self._add_results((output, values) if values else output)
+
+        results = _C._graph_record(self._core, step)
+        self._snapshot.seal()
+        is_spent = edits.is_spent or not _C._graph_left_tensors_alone(self._core)
         examples = [
             functions.empty(tensor.shape, dtype=tensor.dtype, device="meta")
             for tensor in call.tensors
         ]
-        devices = [tensor.device for tensor in call.tensors]
-        core = _C._graph_plan(self._core)
-        return Plan(core, self._snapshot, Call(examples, call.structure), results, devices)
+        plan = Plan(
+            _C._graph_plan(self._core),
+            self._snapshot,
+            Call(examples, call.structure),
+            [tensor.device for tensor in call.tensors],
+            results,
+            edits.structure,
+            edits.places,
+            is_spent,
+        )
+        return plan, edits.inputs
 
     def encode(self, call: Call, candidates: list[Tensor]) -> tuple[Structure, list[Any], bytes]:
         """Return the structure of the results, the weights and the program for a file."""
-        # As nothing will run, any tensor may be written to in place of being replaced.
-        own = weakref.WeakValueDictionary({id(tensor): tensor for tensor in self._snapshot.tensors})
+
+        def step() -> Structure:
+            output = self._record_step(call, [*map(self._stand_in, call.tensors)], [])
+            # The results are taken first, as they may be the former state.
+            results = self._add_results(output)
+            lost = write_in_place(self._snapshot)
+            if name := name_of([each for each in lost if type(each.new) is not bool]):
+                _location.warn(
+                    f"save: build changes the attribute {name!r}, but the file will start each "
+                    "call from what that holds now. If it is made on first use, call the graph "
+                    "once before saving; keep state in tensors of a fixed shape."
+                )
+            return results
+
         try:
-            results = _C._graph_record(self._core, lambda: self._record_step(call, [], own))
+            results = _C._graph_record(self._core, step)
             return results, *_C._graph_encode(self._core, candidates)
         finally:
             self.roll_back()
@@ -95,67 +167,102 @@ class Recorder:
         """Undo what `build` has done to the Python objects, as its tensors will get no data."""
         _C._graph_roll_back(self._core)
         self._snapshot.restore()
+        for leaf, _, requires_grad in self._leaves:
+            if leaf.requires_grad != requires_grad:
+                leaf.requires_grad_(requires_grad)
 
-    def _record_step(
-        self, call: Call, extra: list[Tensor], own: "weakref.WeakValueDictionary[int, Tensor]"
-    ) -> Structure:
-        stand_ins = [_C._graph_stand_in(self._core, tensor) for tensor in call.tensors]
-        extra = [_C._graph_stand_in(self._core, tensor) for tensor in extra]
-        training = self._training
-        with self._fresh_gradients():
-            if training is None:
-                output = self._run(call, stand_ins)
-            else:
-                output = self._train(training, call, stand_ins, extra)
-            self._snapshot.write_in_place(own)
-            results: list[Tensor] = []
-            structure = flatten(output, results, "the results of build")
-            for result in results:
-                _C._graph_add_result(self._core, result)
+    def _stand_in(self, tensor: Tensor) -> Tensor:
+        return _C._graph_stand_in(self._core, tensor)
+
+    def _add_results(self, output: Any) -> Structure:
+        results: list[Tensor] = []
+        structure = flatten(output, results, "the results of build")
+        for result in results:
+            _C._graph_add_result(self._core, result)
         return structure
 
-    @contextlib.contextmanager
-    def _fresh_gradients(self) -> Iterator[None]:
-        """The step's gradients are its own: none comes in, and none stays behind."""
-        leaves = [tensor for tensor in self._snapshot.tensors if tensor.is_leaf]
-        former = [leaf.grad for leaf in leaves]
+    def _record_step(self, call: Call, tensors: list[Tensor], extra: list[Tensor]) -> Any:
+        streams = _python_streams()
         try:
-            for leaf in leaves:
-                leaf.grad = None
-            yield
+            self._watch(self._snapshot.tensors)
+            if self._training is None:
+                output = self._run(call, tensors)
+            else:
+                output = self._train(self._training, call, tensors, extra)
         finally:
-            for leaf, gradient in zip(leaves, former, strict=True):
+            for leaf, gradient, _ in self._leaves:
                 leaf.grad = gradient
+        if any(now != before for now, before in zip(_python_streams(), streams, strict=False)):
+            _location.warn(
+                "Graph: numbers were drawn from `random` or `numpy.random` while build was "
+                "recorded, and each replay will use the same ones. Draw them as tensors."
+            )
+        return output
 
-    def _watch(self, module: object, _: object) -> None:
-        """A module that the graph does not hold is watched from when it is first called."""
+    def _watch(self, tensors: list[Tensor]) -> None:
+        """The step's gradients are its own: none comes in, and none stays behind."""
+        _C._graph_watch(self._core, tensors)
+        for tensor in tensors:
+            if tensor.is_leaf:
+                self._leaves.append((tensor, tensor.grad, tensor.requires_grad))
+                tensor.grad = None
+
+    def _before_module(self, module: object, _: object) -> None:
+        """A module that the snapshot has missed is watched from when it is first called."""
         if threading.get_ident() == self._thread:
-            _C._graph_watch(self._core, self._snapshot.extend([module]))
+            self._watch(self._snapshot.extend([module]))
+
+    def _before_optimizer(self, optimizer: Any, *_: object) -> None:
+        if threading.get_ident() != self._thread:
+            return
+        if self._training is not None and optimizer in self._training.optimizers:
+            raise errors.ValueError(
+                "step: a graph cannot step an optimizer in build that it steps after build; "
+                "leave the call out"
+            )
+        # Its parameters keep the gradients that they have by now.
+        found = self._snapshot.extend([optimizer.param_groups, optimizer.state])
+        _C._graph_watch(self._core, found)
 
     def _run(self, call: Call, tensors: list[Tensor]) -> Any:
+        from surefoot.optim.optimizer import register_optimizer_step_pre_hook
+
         args, kwargs = call.arguments(tensors)
+        containers = containers_in(args, kwargs)
+        given = Snapshot([], containers)
         with contextlib.ExitStack() as modes:
             modes.enter_context(set_grad_enabled(self._training is not None))
-            modes.enter_context(register_module_forward_pre_hook(self._watch))
+            modes.enter_context(register_module_forward_pre_hook(self._before_module))
+            modes.enter_context(register_optimizer_step_pre_hook(self._before_optimizer))
             if self._config._amp:
                 examples = [*tensors, *self._snapshot.tensors]
                 device = examples[0].device.type if examples else "cpu"
                 modes.enter_context(autocast(device, dtype=self._config._amp_dtype))
             try:
-                return self._build(*args, **kwargs)
+                output = self._build(*args, **kwargs)
             except errors.Error as error:
                 if "a graph cannot" in str(error):
                     _location.add_to(error)
+                elif self._training is None and "does not require grad" in str(error):
+                    error.args = (f"{error}; a graph has gradients only after add_optimizer",)
                 raise
+        if self._training is None or self._config._micro_batches == 1:
+            numbers = {id(container): number for number, container in enumerate(containers)}
+            self._argument_edits = [
+                (Place(numbers[id(place.owner)], place.key), new)
+                for place, _, new in given.changes()
+            ]
+        return output
 
     def _train(
         self, training: "Training", call: Call, tensors: list[Tensor], extra: list[Tensor]
     ) -> Any:
-        count = self._config._micro_batches
-        scale = extra[0] / count if training.scaler else 1 / count
-        token = _passes.loss_scale.set(scale if training.scaler or count > 1 else None)
+        count, scaler = self._config._micro_batches, training.scaler
+        scale = extra[0] / count if scaler else 1 / count
+        token = _passes.loss_scale.set(scale if scaler or count > 1 else None)
         try:
-            outputs = [self._run(call, part) for part in _split(tensors, count)]
+            with training.watching_the_scaler():
+                outputs = [self._run(call, part) for part in _split(tensors, count)]
         finally:
             _passes.loss_scale.reset(token)
         output = outputs[0] if count == 1 else _join(outputs)
@@ -173,6 +280,14 @@ class Recorder:
         output = unflatten(structure, iter([tensor.detach().clone() for tensor in found]))
         training.record_updates(self._core, extra[0])
         return output
+
+
+def _python_streams() -> list[Any]:
+    streams: list[Any] = [random.getstate()]
+    if (module := sys.modules.get("numpy.random")) and hasattr(module, "get_state"):
+        state = module.get_state(legacy=False)["state"]
+        streams.append([getattr(part, "tobytes", part.__repr__)() for part in state.values()])
+    return streams
 
 
 def _split(tensors: list[Tensor], count: int) -> list[list[Tensor]]:

@@ -1,5 +1,6 @@
 """A graph that has come from a file."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from surefoot import _C, _checks, errors
@@ -23,7 +24,7 @@ class SavedGraph:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run the graph. A call that raises has changed nothing."""
         tensors: list[Tensor] = []
-        structure = flatten((args, dict(sorted(kwargs.items()))), tensors, "the arguments")
+        structure = flatten(_in_order((args, kwargs), self._arguments), tensors, "the arguments")
         given = in_plain_form("SavedGraph", structure)
         if given != self._arguments:
             raise errors.TypeError(
@@ -38,6 +39,16 @@ class SavedGraph:
 
     def __repr__(self) -> str:
         return "\n".join(["SavedGraph(", *_listing.lines(self._core, self._examples), ")"])
+
+
+def _in_order(value: Any, form: Any) -> Any:
+    """Give each dict the order of keys that it has in `form`, if it has the same ones."""
+    match form:
+        case ["dict", keys, forms] if isinstance(value, Mapping) and set(value) == set(keys):
+            return {key: _in_order(value[key], each) for key, each in zip(keys, forms, strict=True)}
+        case ["tuple" | "list", forms] if type(value) in (tuple, list) and len(value) == len(forms):
+            return type(value)(map(_in_order, value, forms))
+    return value
 
 
 def _shown(arguments: Any) -> str:

@@ -1,111 +1,191 @@
-"""The Python state that a recording depends on: attributes, parameters, modes and hooks."""
+"""The Python state that a recording depends on: attributes, variables, parameters and hooks."""
 
 import itertools
-import weakref
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from surefoot import _C
 from surefoot._tensor import Tensor
-from surefoot.autograd.grad_mode import no_grad
+from surefoot.nn.graph._code import Code
+from surefoot.nn.graph._places import ABSENT, Place, can_be_input, has_tensor
 from surefoot.nn.modules.module import Module
 
 # A longer container of other things than tensors and modules is data, such as a vocabulary.
 _LONGEST = 256
+_ATOMS = frozenset((type(None), bool, int, float, str))
+
+
+class Change(NamedTuple):
+    place: Place
+    old: Any
+    new: Any
 
 
 class Snapshot:
-    """What the modules and containers below some roots hold now.
+    """What the modules and containers below some roots hold now, and what their code names.
 
-    A plan is replayed only while they hold the same, so it always does what `build` would.
+    A plan is replayed only while they hold the same, so it always does what `build` would. The
+    exception is a place among `varying`: its tensors are `carried` in and out of each call.
     """
 
-    def __init__(self, roots: Iterable[object], shallow: Iterable[Any] = ()) -> None:
+    def __init__(
+        self, roots: Iterable[object], shallow: Iterable[Any] = (), varying: Container[Any] = ()
+    ) -> None:
         self.tensors: list[Tensor] = []
-        self._contents: list[tuple[Any, tuple[Any, ...]]] = []
-        self._seen: dict[int, object] = {}
-        #: In the form that the core compares.
+        self.carried: list[Place] = []
+        #: In the form that the core compares, once `seal` has been called.
         self.flat: tuple[Any, ...] = ()
+        # A container, a `Place` or a tensor, with its items, its value or its hooks.
+        self._contents: list[tuple[Any, tuple[Any, ...]]] = []
+        # The ids of those among them that no module holds.
+        self._outer: set[int] = set()
+        self._seen: dict[Any, object] = {}
+        self._code = Code()
+        self._varying = varying
         for container in shallow:
             self._note(container)
         self.extend(roots)
+        self._varying = ()
 
     def extend(self, roots: Iterable[object]) -> list[Tensor]:
         """Take in more objects, and return the tensors that are new."""
-        known, waiting = len(self.tensors), list(roots)
-        while waiting:
-            value = waiting.pop()
-            if id(value) not in self._seen:
-                self._seen[id(value)] = value
-                waiting += self._visit(value)
-        if len(self.flat) < 2 * len(self._contents):
-            self.flat = tuple(itertools.chain.from_iterable(self._contents))
+        known, held = len(self.tensors), list(roots)
+        named: list[object] = []
+        count = len(self._seen)
+        while held or named:
+            is_outer = not held
+            value = (held or named).pop()
+            key = value.identity() if type(value) is Place else id(value)
+            if type(value) not in _ATOMS and key not in self._seen:
+                self._seen[key] = value
+                self._visit(value, is_outer, held, named)
+            if not (held or named) and count < len(self._seen):
+                count = len(self._seen)
+                named += self._code.attributes()
         return self.tensors[known:]
 
-    def _visit(self, value: object) -> Iterable[object]:
-        if isinstance(value, Tensor):
+    def _visit(self, value: Any, is_outer: bool, held: list[Any], named: list[Any]) -> None:
+        kind = type(value)
+        if issubclass(kind, Tensor):
             self.tensors.append(value)
-        elif isinstance(value, Module) or hasattr(type(value), "_is_graph"):
-            return [vars(value)]
-        elif isinstance(value, (dict, list, tuple)):
-            items = list(value.values() if isinstance(value, dict) else value)
+            if value.requires_grad:
+                named += self._note(value)
+        elif issubclass(kind, Module) or hasattr(kind, "_is_graph"):
+            held.append(vars(value))
+            named.append(kind)
+        elif issubclass(kind, (dict, list, tuple)):
+            items = list(dict.values(value) if issubclass(kind, dict) else value)
             if len(items) <= _LONGEST or isinstance(items[-1], (Tensor, Module, dict)):
-                if not isinstance(value, tuple):
-                    self._note(value)
-                return items
-        return ()
+                if kind is Place or not issubclass(kind, tuple):
+                    items = self._note(value)
+                    self._outer |= {id(value)} if is_outer else set()
+                (named if is_outer else held).extend(items)
+        else:
+            named += self._code.visit(value)
 
-    def _note(self, container: Any) -> None:
-        is_dict = isinstance(container, dict)
-        items = itertools.chain.from_iterable(dict.items(container)) if is_dict else container
-        self._contents.append((container, tuple(items)))
+    def _note(self, holder: Any) -> list[Any]:
+        """Return what else there is to look at."""
+        if isinstance(holder, Tensor):
+            values = items = _C._graph_hooks(holder)
+        elif type(holder) is Place:
+            values = items = [] if (value := holder.get()) is ABSENT else [value]
+        elif isinstance(holder, dict):
+            values = list(dict.values(holder))
+            items = list(itertools.chain.from_iterable(dict.items(holder)))
+        else:
+            values = items = list(holder)
+        self._contents.append((holder, tuple(items)))
+        if not self._varying or isinstance(holder, Tensor):
+            return values
+        values = []
+        for place, value in _entries(holder, items):
+            if place.identity() in self._varying and can_be_input(value):
+                self.carried.append(place)
+            else:
+                values.append(value)
+        return values
 
-    def _changed(self) -> list[tuple[Any, tuple[Any, ...]]]:
-        return [pair for pair in self._contents if not _C._graph_is_unchanged(pair)]
+    def _changes_of(self, holder: Any, items: tuple[Any, ...]) -> list[Change]:
+        if _C._graph_is_unchanged((holder, items)) or isinstance(holder, Tensor):
+            return []
+        found = [Change(place, old, place.get()) for place, old in _entries(holder, items)]
+        if isinstance(holder, dict):
+            known = set(items[::2])
+            found += [
+                Change(Place(holder, k), ABSENT, v) for k, v in holder.items() if k not in known
+            ]
+        elif isinstance(holder, list) and len(holder) != len(items):
+            common = min(len(holder), len(items))
+            end = Place(holder, slice(common, None))
+            found[common:] = [Change(end, list(items[common:]), holder[common:])]
+        return [each for each in found if not _C._graph_is_unchanged(([each.new], (each.old,)))]
+
+    def _is_log(self, holder: Any, change: Change) -> bool:
+        """Whether it is a side effect that the step does not read, such as a count of calls."""
+        place, old, new = change
+        if id(holder) not in self._outer or has_tensor(old) or has_tensor(new):
+            return False
+        if type(holder) is Place:
+            return type(new) in (int, float, str) and not self._code.is_read(place)
+        if isinstance(place.key, slice):
+            return not old
+        return new is not ABSENT and not self._code.is_looked_up(place.key)
+
+    def changes(self) -> list[Change]:
+        """What holds something else now, logs aside."""
+        return [
+            change
+            for holder, items in self._contents
+            for change in self._changes_of(holder, items)
+            if not self._is_log(holder, change)
+        ]
+
+    def seal(self) -> None:
+        """Settle what replays depend on: not logs, nor the values that are carried."""
+        carried = {place.identity() for place in self.carried}
+        owners = {id(place.owner) for place in self.carried}
+        flat: list[Any] = []
+        for holder, items in self._contents:
+            changes = self._changes_of(holder, items) if id(holder) in self._outer else []
+            logs = [change for change in changes if self._is_log(holder, change)]
+            if type(holder) is Place:
+                if logs or holder.identity() in carried:
+                    continue
+            elif any(old is ABSENT or isinstance(place.key, slice) for place, old, _ in logs):
+                continue  # it grows
+            elif logs or id(holder) in owners:
+                free = carried | {change.place.identity() for change in logs}
+                loose, stride = list(items), 1 + isinstance(holder, dict)
+                loose[stride - 1 :: stride] = [
+                    NotImplemented if place.identity() in free else value
+                    for place, value in _entries(holder, items)
+                ]
+                items = tuple(loose)
+            flat += holder, items
+        self.flat = tuple(flat)
 
     def restore(self) -> None:
-        for container, items in self._changed():
-            if isinstance(container, dict):
-                container.clear()
-                container.update(zip(items[::2], items[1::2], strict=True))
-            else:
-                container[:] = items
-
-    def changed_name(self) -> str | None:
-        """An attribute that holds something else now."""
-        for container, items in self._changed():
-            if isinstance(container, dict):
-                for key, item in zip(items[::2], items[1::2], strict=True):
-                    if isinstance(key, str) and container.get(key) is not item:
-                        return key
-        return None
-
-    def write_in_place(self, own: "weakref.WeakValueDictionary[int, Tensor]") -> None:
-        """Turn `self.state = new` into a write to the former tensor, which a replay can repeat.
-
-        That tensor must be one of `own`, which share their memory with nothing. In place of any
-        other, the attribute gets one that the next recording may write to.
-        """
-        writes = []
-        for container, items in self._changed():
-            is_dict = isinstance(container, dict)
-            pairs = zip(items[::2], items[1::2], strict=True) if is_dict else enumerate(items)
-            for key, old in pairs:
-                present = key in container if is_dict else key < len(container)
-                new = container[key] if present else None
-                if new is old or type(new) is not Tensor:
-                    continue
-                is_own = isinstance(old, Tensor) and own.get(id(old)) is old
-                new = new.detach().clone()
-                if is_own and _kind(new) == _kind(old):
-                    writes.append((old, new))
-                    container[key] = old
-                else:
-                    container[key] = own[id(new)] = new
-        with no_grad():
-            for old, new in writes:
-                old.copy_(new)
+        """Undo the changes, but for what was appended to a list that no module holds."""
+        for place, old, _ in self.changes():
+            if not (isinstance(place.key, slice) and not old and id(place.owner) in self._outer):
+                place.put(old)
+        for holder, items in self._contents:
+            is_held = isinstance(holder, dict) and id(holder) not in self._outer
+            if is_held and not _C._graph_is_unchanged((holder, items)):  # in its order
+                holder.clear()
+                holder.update(zip(items[::2], items[1::2], strict=True))
 
 
-def _kind(tensor: Tensor) -> tuple[Any, ...]:
-    return tensor.shape, tensor.dtype, tensor.device
+def _entries(holder: Any, items: Any) -> Iterator[tuple[Place, Any]]:
+    if type(holder) is Place:
+        return iter([(holder, items[0] if items else ABSENT)])
+    pairs = (
+        zip(items[::2], items[1::2], strict=True) if isinstance(holder, dict) else enumerate(items)
+    )
+    return ((Place(holder, key), value) for key, value in pairs)
+
+
+def name_of(changes: list[Change]) -> str | None:
+    """The name of an attribute or a variable among `changes`."""
+    keys = (place.key for place, _, _ in changes)
+    return next((key for key in keys if isinstance(key, str) and key != "cell_contents"), None)

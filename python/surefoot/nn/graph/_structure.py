@@ -2,7 +2,9 @@
 
 import dataclasses
 import enum
-from collections import OrderedDict
+import sys
+import types
+from collections import UserDict, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,8 +14,23 @@ from surefoot._tensor import Tensor
 # None for a tensor, (type, value) for a constant, and (type, keys, children) for a container.
 Structure = tuple[Any, ...] | None
 
-_CONSTANTS = (type(None), int, float, complex, str, bytes, enum.Enum, _types.dtype, _types.device)
+_CONSTANTS = (
+    *(type(None), int, float, complex, str, bytes, enum.Enum, _types.dtype, _types.device),
+    *(range, types.EllipsisType),
+)
 _DEEPEST = 64
+
+
+@dataclasses.dataclass
+class _DefaultDict:
+    factory: Any
+
+    def __call__(self, entries: dict[Any, Any]) -> Any:
+        return defaultdict(self.factory, entries)
+
+
+def _slice(parts: list[Any]) -> slice:
+    return slice(*parts)
 
 
 def flatten(value: Any, tensors: list[Tensor], what: str, depth: int = 0) -> Structure:
@@ -21,20 +38,28 @@ def flatten(value: Any, tensors: list[Tensor], what: str, depth: int = 0) -> Str
     if isinstance(value, Tensor):
         tensors.append(value)
         return None
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, _CONSTANTS):
         # The text tells -0.0 from 0.0, and makes NaN equal itself.
         return (float, repr(value)) if kind is float else (kind, value)
     if depth == _DEEPEST:
         raise errors.ValueError(f"Graph: {what} must be nested at most {_DEEPEST} deep")
     keys: tuple[Any, ...] | None = None
-    if dataclasses.is_dataclass(kind):
+    items: Any
+    if kind is list or isinstance(value, tuple):
+        items = value
+    elif dataclasses.is_dataclass(kind):
         keys = tuple(field.name for field in dataclasses.fields(value))
         items = [getattr(value, key) for key in keys]
-    elif kind in (dict, OrderedDict):
-        keys, items = tuple(value), value.values()
-    elif kind is list or isinstance(value, tuple):
-        items = value
+    elif isinstance(value, (dict, UserDict, types.SimpleNamespace)):
+        entries = vars(value) if isinstance(value, types.SimpleNamespace) else value
+        keys, items = tuple(entries), entries.values()
+        if kind is defaultdict:
+            kind = _DefaultDict(value.default_factory)  # type: ignore[union-attr]
+    elif kind is slice:
+        kind, items = _slice, (value.start, value.stop, value.step)
+    elif kind.__module__ == "numpy" and issubclass(kind, sys.modules["numpy"].generic):
+        return flatten(value.item(), tensors, what, depth + 1)
     else:
         raise errors.TypeError(
             f"Graph: {what} must be tensors, numbers, strings or None, or tuples, lists, dicts or "
@@ -54,12 +79,13 @@ def unflatten(structure: Structure, tensors: Iterator[Tensor]) -> Any:
     if keys is None:
         return kind._make(items) if hasattr(kind, "_make") else kind(items)
     entries = dict(zip(keys, items, strict=True))
-    if not dataclasses.is_dataclass(kind):
-        return kind(entries)
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        is_namespace = isinstance(kind, type) and issubclass(kind, types.SimpleNamespace)
+        return kind(**entries) if is_namespace else kind(entries)
     late = {
         field.name: entries.pop(field.name) for field in dataclasses.fields(kind) if not field.init
     }
-    result = kind(**entries)  # type: ignore[operator]
+    result = kind(**entries)
     for name, item in late.items():
         object.__setattr__(result, name, item)
     return result
@@ -71,12 +97,16 @@ def in_plain_form(call: str, structure: Structure) -> Any:
         return None
     if len(structure) == 2:
         kind, value = structure
+        if issubclass(kind, float) and kind is not float:
+            kind, value = float, repr(float(value))
         if kind not in (type(None), bool, int, float, str):
             raise errors.TypeError(
                 f"{call}: a constant must be None, a bool, an int, a float or a str, got {value!r}"
             )
         return ["float" if kind is float else "constant", value]
     kind, keys, children = structure
+    if kind is _slice:
+        raise errors.TypeError(f"{call}: the arguments and results must not hold a slice")
     items = [in_plain_form(call, child) for child in children]
     if keys is None:
         return ["list" if kind is list else "tuple", items]

@@ -5,12 +5,15 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from surefoot import _checks, _types, errors
+from surefoot import _checks, _types, default_generator, errors
 from surefoot._C import functions
 from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
+from surefoot.nn.graph import _location
 from surefoot.nn.graph._numbers import NeedsValueError, Numbers
+from surefoot.nn.graph._places import Place
 from surefoot.nn.graph._snapshot import Snapshot
+from surefoot.nn.parameter import is_lazy
 from surefoot.nn.utils import clip_grad_norm_
 from surefoot.optim import LBFGS, Optimizer, lr_scheduler
 from surefoot.optim import optimizer as optimizer_module
@@ -63,6 +66,8 @@ class Training:
         self.scaler: Any = None
         #: Set once an optimizer has asked for a value that only a replay knows.
         self.needs_values = False
+        #: The schedulers whose last step raised.
+        self.behind: list[Any] = []
         self._seen: list[Any] | None = None
         # Each group's options with `...` for the variable ones, and a tensor of those.
         self._options: tuple[list[dict[str, Any]], Tensor] = ([], functions.empty(0))
@@ -86,6 +91,48 @@ class Training:
                 raise errors.ValueError(f"{call}: lr_sch must be a scheduler of optim")
             self.schedulers.append(scheduler)
         self.optimizers.append(optimizer)
+
+    def step_schedulers(self) -> None:
+        """The update is done by now, so a failure waits for the call that needs the next rate."""
+        for scheduler in self.schedulers:
+            try:
+                scheduler.step()
+            except Exception:
+                self.behind.append(scheduler)
+
+    def catch_up(self) -> None:
+        while self.behind:
+            self.behind[0].step()
+            del self.behind[0]
+
+    @contextlib.contextmanager
+    def watching_the_scaler(self) -> Iterator[None]:
+        """Object if `build` scales the loss again, or takes the gradients for unscaled ones."""
+        scaler = self.scaler
+        if scaler is None:
+            yield
+            return
+        made: dict[Any, tuple[Any, int]] = {}
+
+        def note(leaf: Any) -> None:
+            made[leaf] = leaf.grad, leaf.grad._version
+
+        with contextlib.ExitStack() as hooks:
+            for leaf in self.parameters():
+                if leaf.requires_grad and not is_lazy(leaf):
+                    hooks.enter_context(leaf.register_post_accumulate_grad_hook(note))
+            scaler._has_scaled = "not in build"
+            yield
+        if scaler._has_scaled is True:
+            raise errors.ValueError(
+                "Graph: build must call loss.backward() without scale(), as set_grad_scaler has "
+                "that done for it"
+            )
+        if any(grad._version != at or leaf.grad is not grad for leaf, (grad, at) in made.items()):
+            _location.warn(
+                "Graph: build changes gradients that the GradScaler has yet to unscale. To clip "
+                "them, give the optimizer's groups the option clip_grad_max_norm."
+            )
 
     def is_recorded(self) -> bool:
         """Whether the updates are part of a plan. If not, `step` must follow each replay."""
@@ -137,7 +184,7 @@ class Training:
         deep: list[Any] = []
         shallow: list[Any] = list(_GLOBAL_HOOKS)
         for optimizer in self.optimizers:
-            deep += [group["params"] for group in optimizer.param_groups]
+            deep += [Place(group, "params") for group in optimizer.param_groups]
             shallow.append(optimizer.param_groups)
             if self.is_recorded():
                 optimizer._opt_called = True
@@ -179,11 +226,14 @@ class Training:
         former = [
             (tensor, tensor._version, tensor.detach().clone())
             for tensor in tensors + states.tensors
+            if not is_lazy(tensor)
         ]
+        stream = default_generator.get_state()
         try:
             yield
         except BaseException:
             states.restore()
+            default_generator.set_state(stream)
             if self.scaler:
                 self.scaler._progress.clear()
             for tensor, version, values in former:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import surefoot as sf
-from surefoot import Tensor, _checks, errors
+from surefoot import _C, Tensor, _checks, errors
 from surefoot.nn import functional as F
 from surefoot.nn.modules._arguments import Check
 from surefoot.nn.modules._weights import add_parameters, reset_identity
@@ -102,6 +102,8 @@ class _BatchNorm(_NormBase):
         elif self.training:
             mean = variance = None
         momentum = self.momentum
+        if momentum is None and count is not None and mean is not None and _C._is_recording():
+            return self._average_in_graph(input, count)
         if momentum is None:
             momentum = 0.0 if count is None or count.is_meta else 1 / (count.item() + 1)
         use_batch = self.training or mean is None
@@ -111,6 +113,16 @@ class _BatchNorm(_NormBase):
         # Counted last, so that a refused batch leaves no trace.
         if count is not None:
             count.add_(1)
+        return output
+
+    def _average_in_graph(self, input: Tensor, count: Tensor) -> Tensor:
+        """A graph cannot read the count, so the batch's share is a tensor."""
+        running = self.running_mean, self.running_var
+        mean, variance = (each.clone() for each in running)
+        output = F.batch_norm(input, mean, variance, self.weight, self.bias, True, 1.0, self.eps)
+        share = count.add_(1).to(sf.promote_types(mean.dtype, sf.float32)).reciprocal()
+        for each, fresh in zip(running, (mean, variance), strict=True):
+            each.add_((fresh - each) * share)
         return output
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import surefoot as sf
-from surefoot import Tensor, _checks, errors
+from surefoot import _C, Tensor, _checks, errors
 from surefoot.nn import functional as F
 from surefoot.nn import init
 from surefoot.nn.modules._sequences import layer_count, shaped
@@ -53,7 +53,12 @@ def _is_causal(mask: Any, promised: bool | None) -> bool:
         return False
     hidden = True if mask.dtype == sf.bool else -math.inf
     can_hide = mask.dtype == sf.bool or mask.is_floating_point()
-    return can_hide and sf.equal(mask, sf.full_like(mask, hidden).triu(1))
+    try:
+        return can_hide and sf.equal(mask, sf.full_like(mask, hidden).triu(1))
+    except errors.ValueError:
+        if not _C._is_recording():
+            raise
+        return False  # a graph's next call may have another mask
 
 
 class _Layer(Module):

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from surefoot import Tensor, _checks, errors
+from surefoot import _C, Tensor, _checks, errors
 from surefoot.optim.optimizer import Optimizer
 
 
@@ -76,6 +76,11 @@ class LRScheduler:
 
     def _set(self, rates: Iterable[Any]) -> None:
         call = type(self).__name__
+        if _C._is_recording():
+            raise errors.ValueError(
+                f"{call}: a graph cannot replay a scheduler's step; give the scheduler to "
+                "add_optimizer, or step it between calls"
+            )
         if not isinstance(rates, Iterable):
             raise _checks.wrong_type(call, "get_lr()", "a list of numbers", rates)
         rates = list(rates)
