@@ -32,7 +32,7 @@ from surefoot._types import (
     uint8 as uint8,
     uint16 as uint16,
 )
-from surefoot import _C, _shared_memory, _submodules, _types
+from surefoot import _C, _launch, _shared_memory, _submodules, _types
 from surefoot._C import Generator as Generator, default_generator as default_generator
 from surefoot._C.functions import *
 from surefoot._tensor import Tensor as Tensor, from_numpy as from_numpy, is_tensor as is_tensor
@@ -77,6 +77,7 @@ half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
 
 __version__: str = _C._version()
+_launch.adopt()
 
 from surefoot import (  # noqa: E402
     autograd as autograd,

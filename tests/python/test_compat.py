@@ -29,7 +29,7 @@ def test_submodules_import_under_the_alias():
         assert cudnn is surefoot.backends.cudnn and callable(torch.multiprocessing.spawn)
         assert torch.utils._pytree.tree_leaves([1, (2,)]) == [1, 2]
         assert torch.__version__ >= "2.9" and metadata.version("torch") == str(torch.__version__)
-        assert not (dist.is_available() or hasattr(torch, "absent") or hasattr(torch.cuda, "a"))
+        assert not (dist.is_initialized() or hasattr(torch, "absent") or hasattr(torch.cuda, "a"))
         for code in (
             "torch.absent", "torch.jit.save", "dist.rpc", "torch.cuda.absent",
             "import torch.jit.absent", "from torch.backends import absent", "torch._absent",
@@ -177,7 +177,7 @@ def test_trees():
         (lambda: sf.use_deterministic_algorithms("no"), TypeError, "mode must be a bool, got str"),
         (lambda: sf.set_float32_matmul_precision("low"), ValueError, "precision must be one of"),
         (lambda: sf.jit.script(3), TypeError, "jit.script: obj must be a function"),
-        (sf.distributed.get_rank, RuntimeError, "get_rank: Surefoot lacks process groups"),
+        (sf.distributed.get_rank, ValueError, "get_rank: the default process group has not been"),
         (lambda: sf._assert(sf.ones(1) < 0, "why"), AssertionError, "why"),
         (lambda: sf.absent, AttributeError, "Surefoot lacks surefoot.absent"),
         (lambda: _pytree.tree_map(max, [1], [1, 2]), ValueError, "must have the structure of"),
