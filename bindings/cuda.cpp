@@ -2,6 +2,7 @@
 
 #include "declare.h"
 #include "surefoot/backend/cuda/gpu.h"
+#include "surefoot/backend/cuda/warning.h"
 #include "surefoot/core/host.h"
 #include "surefoot/engine/engine.h"
 #include "surefoot/engine/foreign.h"
@@ -47,6 +48,18 @@ void look_for_packages_on_path() {
   cuda::set_package_roots(std::move(roots));
 }
 
+/// Python cannot be called under the engine's lock, so it is asked to call back between ops.
+void warn_soon(const std::string& message) {
+  const auto warn = [](void* kept) {
+    const std::unique_ptr<std::string> words(static_cast<std::string*>(kept));
+    if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", words->c_str()) != 0)
+      PyErr_WriteUnraisable(nullptr);
+    return 0;
+  };
+  auto kept = std::make_unique<std::string>(message);
+  if (Py_AddPendingCall(warn, kept.get()) == 0) std::ignore = kept.release();
+}
+
 nb::object memory_stats(int64_t index) {
   cuda::Gpu& gpu = gpu_at(index);
   const MemoryStats stats = gpu.allocator().stats();
@@ -85,6 +98,7 @@ Tensor pinned_copy(const Tensor& input) {
 
 const Declarations declarations([] {
   look_for_packages_on_path();
+  cuda::warning_handler = warn_soon;
   declare("_cuda_built_version()", kPrivate, cuda::built_version);
   declare("_cuda_device_count()", kPrivate, cuda::device_count);
   declare("_cuda_is_initialized()", kPrivate, cuda::is_initialized);

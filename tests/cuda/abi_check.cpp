@@ -39,10 +39,6 @@ constexpr bool agree(A (*)(As...), B (*)(Bs...)) {
 #define FIELD(Ours, Theirs, name)                                       \
   static_assert(offsetof(ours::Ours, name) == offsetof(Theirs, name) && \
                 sizeof(ours::Ours::name) == sizeof(Theirs::name));
-#define RANKING(Theirs)                       \
-  FIELD(ConvolutionHeuristic, Theirs, algo)   \
-  FIELD(ConvolutionHeuristic, Theirs, status) \
-  FIELD(ConvolutionHeuristic, Theirs, determinism)
 
 namespace surefoot::cuda::abi {
 
@@ -53,8 +49,5 @@ SUREFOOT_NVIDIA_CONSTANTS(CONSTANT)
 FIELD(MatmulHeuristic, cublasLtMatmulHeuristicResult_t, algo)
 FIELD(MatmulHeuristic, cublasLtMatmulHeuristicResult_t, workspaceSize)
 FIELD(MatmulHeuristic, cublasLtMatmulHeuristicResult_t, state)
-RANKING(cudnnConvolutionFwdAlgoPerf_t)
-RANKING(cudnnConvolutionBwdDataAlgoPerf_t)
-RANKING(cudnnConvolutionBwdFilterAlgoPerf_t)
 
 }  // namespace surefoot::cuda::abi

@@ -2,8 +2,8 @@
 
 python tests/cuda/planning.py DRIVER_STUB LIBCUDNN GRAPH...
 
-A graph passes if cuDNN knows its pattern and compiles a kernel for it, which the stub of the driver
-then cannot load. It prints how many passed, and fails at the first that does not.
+A graph passes if cuDNN has a kernel for it, or compiles one, which the stub of the driver then
+cannot load. It prints how many passed, and fails at the first that does not.
 """
 
 import ctypes

@@ -4,6 +4,7 @@ import pytest
 from comparing import agree, noise
 
 import surefoot as sf
+from harness import python
 from surefoot.nn import functional as F
 
 FLOATS = [sf.float32, sf.float64, sf.float16, sf.bfloat16]
@@ -43,6 +44,7 @@ def test_a_batch_beyond_the_limit_of_a_grid():
     agree(sf.bmm, noise(65540, 1, 2), noise(65540, 2, 1))
 
 
+@pytest.mark.filterwarnings("ignore:.*cuBLASLt declines")
 @pytest.mark.parametrize(("refusals", "size"), [(1, 21), (2, 22)])
 def test_products_that_cublas_declines(emulator, refusals, size):
     before = emulator.calls("cublasLtMatmul")
@@ -76,7 +78,10 @@ CONVOLUTIONS = [
     (F.conv2d, (2, 2, 5, 6), (3, 2, 2, 4), {"padding": "same"}),
     (F.conv3d, (2, 2, 4, 5, 3), (3, 2, 2, 3, 1), {"stride": (1, 2, 1), "padding": 1}),
     (F.conv_transpose2d, (2, 4, 3, 4), (4, 4, 3, 3), {"stride": 2, "output_padding": 1}),
-    (F.conv_transpose1d, (2, 2, 5), (2, 2, 3), {"dilation": 3, "output_padding": 2}),
+    pytest.param(  # this would need a negative padding
+        *(F.conv_transpose1d, (2, 2, 5), (2, 2, 3), {"dilation": 3, "output_padding": 2}),
+        marks=pytest.mark.filterwarnings("ignore:.*cuDNN declines"),
+    ),
 ]
 
 
@@ -94,22 +99,70 @@ def test_misaligned_convolutions_in_each_dtype(dtype):
     agree(lambda x, w: F.conv2d(x[1:], w[1:]), x, weight)
 
 
-def test_the_choice_of_a_convolution(emulator):
-    x, weight = noise(1, 2, 6, 9), noise(2, 2, 3, 3)
+@pytest.mark.parametrize(("area", "products"), [(8, 2), (6, 0)])
+def test_a_window_of_one_element_is_a_product_if_its_rows_are_aligned(emulator, area, products):
+    before = emulator.calls("cublasLtMatmul")
+    operands = (noise(*shape).bfloat16() for shape in ((3, 8, 2, area // 2), (16, 8, 1, 1), (16,)))
+    agree(F.conv2d, *operands, gradients=True)
+    assert emulator.calls("cublasLtMatmul") - before == products
 
-    def calls():
-        names = "cudnnConvolution", "cudnnNondeterministic"
-        before = [emulator.calls(name) for name in names]
-        agree(F.conv2d, x, weight)
-        return [emulator.calls(name) - count for name, count in zip(names, before, strict=True)]
 
-    assert calls() == [1, 1]
-    emulator.fail("cudnnConvolution", NOT_SUPPORTED_BY_CUDNN, 2)
-    assert calls() == [2, 0]
-    sf.backends.cudnn.deterministic = True
-    assert calls() == [1, 0]
-    sf.backends.cudnn.allow_tf32 = True
-    assert 1e-5 < (F.conv2d(x.cuda(), weight.cuda()).cpu() - F.conv2d(x, weight)).abs().max() < 0.1
+def test_half_precision_convolutions_of_a_residual_block():
+    shapes = (2, 16, 4, 4), (8, 16, 1, 1), (8, 8, 3, 3)
+    agree(
+        lambda x, a, b: F.conv2d(F.conv2d(x, a), b, stride=2, padding=1),
+        *(noise(*shape).bfloat16() for shape in shapes),
+        gradients=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "refused", "engine"),
+    [
+        ({}, 0, "unrepeatable"),
+        ({"deterministic": True}, 0, "plain"),
+        ({"allow_tf32": True}, 0, "quick"),
+        ({}, 3, "fallback"),
+    ],
+)
+def test_the_choice_of_a_convolution(emulator, flags, refused, engine):
+    """The emulator's first engines lose precision, or want more memory than there is."""
+    x, weight = noise(1, 2, 6, 9 + refused), noise(2, 2, 3, 3)
+    before = emulator.calls(f"{engine} engine")
+    emulator.fail("cudnnPlan", NOT_SUPPORTED_BY_CUDNN, refused)
+    with sf.backends.cudnn.flags(enabled=True, **{"allow_tf32": False, **flags}):
+        error = (F.conv2d(x.cuda(), weight.cuda()).cpu() - F.conv2d(x, weight)).abs().max()
+    assert 1e-5 < error < 0.1 if engine == "quick" else error < 1e-5
+    assert emulator.calls(f"{engine} engine") - before == 1
+    assert emulator.calls("lossy engine") == 0
+
+
+def test_a_slow_kernel_is_announced_once(emulator):
+    code = f"""
+        import ctypes, warnings, surefoot as sf
+        fail, F = ctypes.CDLL({emulator.library._name!r}).emulator_fail, sf.nn.functional
+        fail(b"cublasLtMatmul", {NOT_SUPPORTED_BY_CUBLAS}, 99)
+        fail(b"cudnnBackendExecute", {NOT_SUPPORTED_BY_CUDNN}, 99)
+        x = sf.ones(1, 1, 64, 8).cuda()
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always")
+            for _ in range(2):
+                assert (x @ x.mT).sum() == 64 * 64 * 8 and F.conv2d(x, x).item() == 512
+                F.scaled_dot_product_attention(*[x.half()] * 3)
+        for each in heard:
+            print(each.category.__name__, each.message)
+    """
+    assert python(code).splitlines() == [
+        f"RuntimeWarning {what}, as {library} declines it"
+        for what, library in [
+            ("a 64 by 8 by 64 product of float32 runs on a slow kernel", "cuBLASLt"),
+            ("a convolution of float32 from 1 to 1 channels runs on a slow kernel", "cuDNN"),
+            (
+                "attention of 64 queries to 64 keys of depth 8 is composed from slower kernels",
+                "cuDNN",
+            ),
+        ]
+    ]
 
 
 def attention(packed, **options):
@@ -133,6 +186,7 @@ def test_attention_with_fewer_keys_and_fewer_heads():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*cuDNN declines")
 @pytest.mark.parametrize(("refused", "runs"), [(None, 2), ("forward", 0), ("backward", 1)])
 def test_attention_that_cudnn_declines(emulator, refused, runs):
     def function(x):

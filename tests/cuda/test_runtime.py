@@ -121,6 +121,30 @@ def test_the_driver_runs_out_of_memory(emulator):
     still_works()
 
 
+@pytest.mark.parametrize(
+    ("call", "status"),
+    [
+        ("cuLaunchKernel", 2),
+        ("cublasLtMatmulAlgoGetHeuristic", 3),
+        ("cublasLtMatmul", 3),
+        ("cudnnPlan", 4004),
+        ("cudnnBackendExecute", 4004),
+    ],
+)
+def test_a_call_that_runs_out_of_memory_is_tried_again(emulator, call, status):
+    def work(size):
+        x = sf.ones(1, 1, len(call), size).cuda()
+        return sf.nn.functional.conv2d(x @ x.mT, x[..., :1]).sum().item()
+
+    emulator.fail(call, status)
+    assert work(101) == 101 * len(call) ** 2
+    emulator.fail(call, status, 99)
+    with pytest.raises(cuda.OutOfMemoryError, match=r"with .* in use and .* free of 256.00 MiB"):
+        work(102) if call != "cudnnPlan" else sf.conv1d(*[sf.ones(1, 1, 77).cuda()] * 2)
+    emulator.fail(call, status, 0)
+    still_works()
+
+
 @pytest.mark.parametrize("call", ["cuLaunchKernel", "cuMemcpyDtoH", "cublasLtMatmul"])
 def test_a_failed_call_raises(emulator, call):
     x = sf.ones(2, 2).cuda()

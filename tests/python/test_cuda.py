@@ -73,13 +73,15 @@ def test_our_declarations_match_nvidias_headers():
 
 @needs_back_end
 @needs_compiler
-def test_cudnn_plans_the_attention_graphs_for_an_h100(request):
+@pytest.mark.parametrize("kind", ["attention", "convolution"])
+def test_cudnn_plans_our_graphs_for_an_h100(request, kind):
     path, version, problem = _C._cuda_library("cudnn")
     stub = TOOLKIT / "lib64" / "stubs" / "libcuda.so"
     if problem or version < 91900 or not stub.exists():
         pytest.skip(problem or "it needs cuDNN 9.19, and the toolkit's stub of the driver")
-    graphs = sorted(request.getfixturevalue("emulated")[0].glob("*.graph"), key=os.path.getsize)
-    if not os.environ.get("SUREFOOT_TEST_SCALE"):
+    graphs = sorted(request.getfixturevalue("emulated")[0].glob(f"*.{kind}"), key=os.path.getsize)
+    assert len(graphs) > 2
+    if kind == "attention" and not os.environ.get("SUREFOOT_TEST_SCALE"):
         graphs = graphs[0], graphs[-1]  # forwards, and backwards with a mask
     report = run(sys.executable, ROOT / "tests" / "cuda" / "planning.py", stub, path, *graphs)
     assert int(report) == len(graphs)

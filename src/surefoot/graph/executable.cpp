@@ -8,6 +8,7 @@
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/trace.h"
+#include "surefoot/graph/gpu_stretches.h"
 
 namespace surefoot::graph {
 namespace {
@@ -63,7 +64,7 @@ double work_of(const Step& step) {
 class Executable::Runner {
  public:
   explicit Runner(const Schedule& schedule)
-      : schedule_(schedule), addresses_(schedule.slots.size()) {
+      : schedule_(schedule), addresses_(schedule.slots.size()), gpu_(schedule) {
     for (const Step& step : schedule.steps) tasks_.push_back(task_for(step));
     for (int slot = 0; slot < std::ssize(schedule.slots); ++slot) {
       if (schedule.slots[slot].kind == Slot::Kind::Input) input_slots_.push_back(slot);
@@ -92,6 +93,7 @@ class Executable::Runner {
     }
 
     const auto compute = [&] {
+      if (int at = 0; !gpu_.empty()) return run_on_gpu(at, schedule_.first_update);
       for (int at = 0; at < schedule_.first_update; ++at) {
         if (is_long) poll_interrupt();
         execute(tasks_[at]);
@@ -152,6 +154,7 @@ class Executable::Runner {
     bind(inputs);
     int at = schedule_.first_update;
     try {
+      if (!gpu_.empty()) run_on_gpu(at, static_cast<int>(tasks_.size()));
       for (; at < std::ssize(tasks_); ++at) execute(tasks_[at]);
     } catch (...) {
       for (auto undo = schedule_.undos.rbegin(); undo != schedule_.undos.rend(); ++undo) {
@@ -161,6 +164,10 @@ class Executable::Runner {
       throw;
     }
     for (const int input : schedule_.updated) inputs[input].storage->bump_version();
+  }
+
+  void run_on_gpu(int& at, int end) {
+    gpu_.run(at, end, [&](int step) { execute(tasks_[step]); });
   }
 
   char* address(const Access& access) const {
@@ -231,6 +238,7 @@ class Executable::Runner {
   std::vector<Task> tasks_;
   std::vector<int> input_slots_;
   std::vector<char*> addresses_;
+  GpuStretches gpu_;
   std::vector<engine::ValuePtr> held_;
   std::span<const engine::Stream> streams_;
 };

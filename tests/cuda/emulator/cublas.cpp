@@ -68,7 +68,8 @@ struct Layout : Attributes {
   void expect_at(const void* data, uint64_t alignment) const {
     expect(leading >= rows, "the columns of a matrix do not overlap");
     expect_on_device(data, (at(batch() - 1, rows - 1, columns - 1, false) + 1) * numbers.bytes());
-    expect((reinterpret_cast<uint64_t>(data) | (stride() * numbers.bytes())) % alignment == 0,
+    const int64_t steps = (leading | stride()) * numbers.bytes();
+    expect((reinterpret_cast<uint64_t>(data) | steps) % alignment == 0,
            "a matrix is as aligned as its algorithm was promised");
   }
 
@@ -151,7 +152,7 @@ EXPORT int cublasLtMatmul(int* handle, Operation* operation, const void* alpha, 
                           const MatmulAlgorithm* algorithm, void* workspace, size_t bytes,
                           void* stream) {
   if (const int fault = enter(__func__)) return fault;
-  expect(*handle == current_device() && stream == nullptr, "a handle is used on its own device");
+  expect(*handle == current_device(), "a handle is used on its own device");
   const bool turn_a = operation->get(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N) == CUBLAS_OP_T;
   const bool turn_b = operation->get(CUBLASLT_MATMUL_DESC_TRANSB, CUBLAS_OP_N) == CUBLAS_OP_T;
   const int64_t m = of_d->rows;
@@ -185,7 +186,9 @@ EXPORT int cublasLtMatmul(int* handle, Operation* operation, const void* alpha, 
   }
   const Numbers scale{doubles ? Numbers::Double : Numbers::Float};
   expect(scale.get(alpha, 0) == 1 && scale.get(beta, 0) == 0, "the product is not scaled");
-  enqueue([=, left = *of_a, right = *of_b, result = *of_d] {
+  const auto multiply = [=, left = *of_a, right = *of_b, result = *of_d] {
+    for (const void* data : std::array<const void*, 4>{a, b, d, workspace})
+      check_access(reinterpret_cast<uintptr_t>(data), 1);
     std::memset(workspace, 0xff, bytes);
     const int64_t left_step = turn_a ? 1 : left.leading;
     const int64_t right_step = turn_b ? right.leading : 1;
@@ -203,7 +206,8 @@ EXPORT int cublasLtMatmul(int* handle, Operation* operation, const void* alpha, 
       }
       numbers.set(d, result.at(item, row, column, false), sum);
     }
-  });
+  };
+  enqueue(multiply, stream);
   return 0;
 }
 

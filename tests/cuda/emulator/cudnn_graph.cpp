@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -12,6 +13,7 @@
 #include <memory>
 #include <vector>
 
+#include "convolution.h"
 #include "machine.h"
 #include "surefoot/backend/cuda/abi.h"
 
@@ -32,6 +34,7 @@ struct Node {
   Numbers numbers() const {
     const int64_t type = get(CUDNN_ATTR_TENSOR_DATA_TYPE);
     if (type == CUDNN_DATA_HALF) return {Numbers::Half};
+    if (type == CUDNN_DATA_DOUBLE) return {Numbers::Double};
     return {type == CUDNN_DATA_BFLOAT16 ? Numbers::BFloat : Numbers::Float};
   }
 
@@ -40,7 +43,87 @@ struct Node {
   std::map<int, std::vector<int64_t>> values;
 };
 
+struct Session {
+  int device;
+  void* stream = nullptr;
+};
+
 std::string calls;
+
+/// What the heuristics offer for a convolution, from the most promising down. Any other graph has
+/// only the last.
+struct Engine {
+  std::vector<int> notes;
+  int64_t workspace;
+  const char* name;
+};
+const std::array<Engine, 7> kEngines{{
+    {{}, 0, nullptr},  // cannot be planned
+    {{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION},
+     0,
+     "lossy engine"},
+    {{}, int64_t{1} << 40, "greedy engine"},
+    {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC},
+     512,
+     "quick engine"},
+    {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, 512, "unrepeatable engine"},
+    {{}, 1024, "plain engine"},
+    {{}, 4096, "fallback engine"},
+}};
+constexpr int kEngineNumber = -1;  ///< an attribute of the emulator's own
+
+/// The attributes of the input, the weight, the output, the steps and the two factors.
+struct Pass {
+  Role wanted;
+  std::array<int, 3> tensors;
+  int how, alpha, beta;
+};
+#define PORT(pass, name) CUDNN_ATTR_OPERATION_CONVOLUTION_##pass##_##name
+#define PASS(kind, pass, wanted, x, w, y)                                           \
+  {                                                                                 \
+    CUDNN_BACKEND_OPERATION_CONVOLUTION_##kind##_DESCRIPTOR, {                      \
+      wanted, {PORT(pass, x), PORT(pass, w), PORT(pass, y)}, PORT(pass, CONV_DESC), \
+          PORT(pass, ALPHA), PORT(pass, BETA)                                       \
+    }                                                                               \
+  }
+const std::map<int, Pass> kPasses{PASS(FORWARD, FORWARD, kOutput, X, W, Y),
+                                  PASS(BACKWARD_DATA, BWD_DATA, kInput, DX, W, DY),
+                                  PASS(BACKWARD_FILTER, BWD_FILTER, kWeight, X, DW, DY)};
+
+const Node& first_operation(const Node& ranking) {
+  return ranking.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).link(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+}
+
+Work convolution(const Node& op, const std::map<int64_t, void*>& addresses, bool on_tensor_cores) {
+  const Pass& pass = kPasses.at(op.kind);
+  const auto& how = op.link(pass.how).values;
+  Convolution problem{
+      {},
+      {how.at(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS), how.at(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS),
+       how.at(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES), how.at(CUDNN_ATTR_CONVOLUTION_DILATIONS)}};
+  std::array<void*, 3> data{};
+  for (int role = 0; role < 3; ++role) {
+    const Node& tensor = op.link(pass.tensors[role]);
+    auto& [numbers, sizes, count] = problem.arrays[role];
+    problem.arrays[role] = {tensor.numbers(), tensor.values.at(CUDNN_ATTR_TENSOR_DIMENSIONS), 1};
+    expect(sizes.size() == 4 || sizes.size() == 5, "a convolution has two or three dimensions");
+    for (int d = static_cast<int>(sizes.size()) - 1; d >= 0; count *= sizes[d--])
+      expect(sizes[d] > 0 && tensor.stride(d) == count, "a tensor is fully packed");
+    data[role] = addresses.at(tensor.id());
+    expect_on_device(data[role], count * numbers.bytes());
+  }
+  problem.check();
+  const bool doubles = problem.arrays[0].numbers.bytes() == 8;
+  expect(how.at(CUDNN_ATTR_CONVOLUTION_COMP_TYPE)[0] ==
+                 (doubles ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT) &&
+             how.at(CUDNN_ATTR_CONVOLUTION_CONV_MODE)[0] == CUDNN_CROSS_CORRELATION,
+         "the types are a documented configuration, and the filter is not flipped");
+  expect(op.get(pass.alpha) == 0x3f800000 && op.get(pass.beta) == 0, "the result is not scaled");
+  return [=, wanted = pass.wanted] {
+    for (void* each : data) check_access(reinterpret_cast<uintptr_t>(each), 1);
+    problem.solve(wanted, data, on_tensor_cores);
+  };
+}
 
 using Place = std::array<int64_t, 4>;
 
@@ -162,6 +245,12 @@ struct Execution {
 
 }  // namespace
 
+EXPORT size_t cudnnGetVersion() { return 91900; }
+EXPORT size_t cudnnGetCudartVersion() { return 13000; }
+EXPORT const char* cudnnGetErrorString(int) { return "CUDNN_STATUS_EMULATED"; }
+EXPORT int cudnnCreate(Session** made) { return *made = new Session{current_device()}, 0; }
+EXPORT int cudnnSetStream(Session* session, void* stream) { return session->stream = stream, 0; }
+
 EXPORT int cudnnBackendCreateDescriptor(int kind, Node** made) {
   *made = new Node{kind};
   calls += "create " + std::to_string(kind) + " " + std::to_string(int64_t(*made)) + "\n";
@@ -188,42 +277,74 @@ EXPORT int cudnnBackendFinalize(Node* node) {
   node->is_final = true;
   calls += "finalize\n";
   if (node->kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-    std::string path = std::string(std::getenv("EMULATOR_FOLDER")) + "/XXXXXX.graph";
-    FILE* file = fdopen(mkstemps(path.data(), 6), "w");
+    const bool convolves = kPasses.contains(node->link(CUDNN_ATTR_OPERATIONGRAPH_OPS).kind);
+    const std::string suffix = convolves ? ".convolution" : ".attention";
+    std::string path = std::getenv("EMULATOR_FOLDER") + ("/XXXXXX" + suffix);
+    FILE* file = fdopen(mkstemps(path.data(), static_cast<int>(suffix.size())), "w");
     std::fputs(calls.c_str(), file);
     std::fclose(file);
   }
   const bool ends = node->kind == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR ||
+                    node->kind == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR ||
                     node->kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
   if (ends) calls.clear();
-  return node->kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR ? enter("cudnnPlan") : 0;
+  if (node->kind != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) return 0;
+  const int64_t engine = node->link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).get(kEngineNumber);
+  return kEngines[engine].name == nullptr ? CUDNN_STATUS_NOT_SUPPORTED : enter("cudnnPlan");
 }
 
-/// The ranking has one engine, which is the graph itself.
-EXPORT int cudnnBackendGetAttribute(Node* node, int attribute, int, int64_t, int64_t* found,
+/// With room for none, it says how many values there are.
+EXPORT int cudnnBackendGetAttribute(Node* node, int attribute, int, int64_t room, int64_t* found,
                                     void* values) {
+  auto* nodes = static_cast<Node**>(values);
   *found = 1;
   if (attribute == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
-    *static_cast<int64_t*>(values) = 4096;
+    const Node& configuration = node->link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+    *static_cast<int64_t*>(values) = kEngines[configuration.get(kEngineNumber)].workspace;
+  } else if (attribute == CUDNN_ATTR_ENGINECFG_ENGINE) {
+    expect(nodes[0]->kind == CUDNN_BACKEND_ENGINE_DESCRIPTOR, "the caller makes the engine");
+    nodes[0]->values = node->values;
+  } else if (attribute == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
+    const std::vector<int>& notes = kEngines[node->get(kEngineNumber)].notes;
+    *found = std::ssize(notes);
+    std::copy_n(notes.begin(), std::min(room, *found), static_cast<int*>(values));
   } else {
     expect(attribute == CUDNN_ATTR_ENGINEHEUR_RESULTS, "the attribute is known");
-    static_cast<Node**>(values)[0]->values = node->values;
+    const bool convolves = kPasses.contains(first_operation(*node).kind);
+    const bool is_best = node->get(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_A;
+    const int64_t last = std::ssize(kEngines) - 1;
+    *found = is_best ? (convolves ? last : 1) : (convolves ? 1 : 0);
+    for (int64_t i = 0; i < std::min(room, *found); ++i) {
+      nodes[i]->values = node->values;
+      nodes[i]->values[kEngineNumber] = {is_best && convolves ? i : last};
+    }
   }
   return 0;
 }
 
-EXPORT int cudnnBackendExecute(int* handle, Node* plan, Node* pack) {
+EXPORT int cudnnBackendExecute(Session* session, Node* plan, Node* pack) {
   if (const int fault = enter(__func__)) return fault;
-  expect(*handle == current_device() && plan->is_final && pack->is_final, "a plan can run");
-  expect_on_device(reinterpret_cast<void*>(pack->get(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)), 4096);
+  expect(session->device == current_device() && plan->is_final && pack->is_final, "a plan can run");
+  const Node& configuration = plan->link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const Engine& engine = kEngines[configuration.get(kEngineNumber)];
+  enter(engine.name);
+  auto* workspace = reinterpret_cast<void*>(pack->get(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
+  expect_on_device(workspace, engine.workspace);
+  enqueue([=, bytes = engine.workspace] { std::memset(workspace, 0xff, bytes); }, session->stream);
   const auto& ids = pack->values.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   const auto& pointers = pack->values.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
   expect(ids.size() == pointers.size(), "each tensor has an address");
   Execution execution;
-  for (size_t i = 0; i < ids.size(); ++i)
+  for (size_t i = 0; i < ids.size(); ++i) {
+    expect(pointers[i] % 16 == 0, "a tensor is as aligned as its descriptor says");
     execution.addresses[ids[i]] = reinterpret_cast<void*>(pointers[i]);
-  const Node& graph = plan->link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)
-                          .link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+  }
+  if (const Node& op = first_operation(configuration); kPasses.contains(op.kind)) {
+    const bool on_tensor_cores = std::ranges::count(engine.notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+    enqueue(convolution(op, execution.addresses, on_tensor_cores), session->stream);
+    return 0;
+  }
+  const Node& graph = configuration.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   std::vector<const Node*> operations;
   for (const int64_t address : graph.values.at(CUDNN_ATTR_OPERATIONGRAPH_OPS)) {
     const Node* op = operations.emplace_back(reinterpret_cast<const Node*>(address));
@@ -243,9 +364,11 @@ EXPORT int cudnnBackendExecute(int* handle, Node* plan, Node* pack) {
       }
     }
   }
-  enqueue([=]() mutable {
-    for (const Node* op : operations) execution.run(*op);
-  });
+  const auto attend = [=] {
+    Execution fresh = execution;
+    for (const Node* op : operations) fresh.run(*op);
+  };
+  enqueue(attend, session->stream);
   return 0;
 }
 

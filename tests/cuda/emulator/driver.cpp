@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <mutex>
 #include <vector>
 
 #include "machine.h"
@@ -43,7 +42,6 @@ struct Context {
 };
 
 struct Machine {
-  std::recursive_mutex mutex;
   pid_t owner = 0;
   Context contexts[2] = {{0}, {1}};
   char* arena = reserve(kArenaBytes, PROT_NONE);
@@ -80,8 +78,6 @@ struct Machine {
 Machine& machine = *new Machine;
 thread_local std::vector<Context*> stack;
 
-using Lock = std::lock_guard<std::recursive_mutex>;
-
 struct Function {
   void (*run)(void*);
   size_t argument_bytes;
@@ -95,6 +91,8 @@ struct Event {
   std::chrono::steady_clock::time_point time;
 };
 
+}  // namespace
+
 void check_access(uintptr_t address, int64_t bytes) {
   const uintptr_t at = address - reinterpret_cast<uintptr_t>(machine.arena);
   if (at >= kArenaBytes) return;  // a thread's own stack, shared memory or the arguments
@@ -103,8 +101,6 @@ void check_access(uintptr_t address, int64_t bytes) {
              machine.owners[(at + bytes - 1) / kGranule] == owner,
          "a kernel stays within live memory of its device");
 }
-
-}  // namespace
 
 void die(const std::string& message) {
   std::fprintf(stderr, "emulator: %s\n", message.c_str());
@@ -117,14 +113,15 @@ int current_device() {
   return stack.back()->device;
 }
 
-void enqueue(std::function<void()> work) {
-  const Lock lock(machine.mutex);
+void enqueue(Work work, void* stream) {
+  if (is_captured(stream, work)) return;
+  const Lock lock(mutex);
   machine.queue.emplace_back(current_device(), std::move(work));
   if (machine.queue.size() >= 1024) machine.drain();
 }
 
 void expect_on_device(const void* data, int64_t bytes) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   char* start = static_cast<char*>(const_cast<void*>(data));
   auto block = machine.blocks.upper_bound(start);
   expect(block != machine.blocks.begin(), "a pointer is to device memory");
@@ -135,7 +132,7 @@ void expect_on_device(const void* data, int64_t bytes) {
 }
 
 int enter(const char* name) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   ++machine.calls[name];
   auto& [status, times] = machine.faults[name];
   return times > 0 && times-- > 0 ? status : 0;
@@ -235,7 +232,8 @@ EXPORT int cuMemGetInfo_v2(size_t* free, size_t* total) {
 }
 
 EXPORT int cuMemAlloc_v2(char** data, size_t wanted) {
-  const Lock lock(machine.mutex);
+  expect_no_strict_capture();
+  const Lock lock(mutex);
   const auto bytes = static_cast<int64_t>(wanted);
   Context& context = machine.contexts[current_device()];
   if (const int fault = enter("cuMemAlloc")) return fault;
@@ -260,7 +258,8 @@ EXPORT int cuMemAlloc_v2(char** data, size_t wanted) {
 
 /// Does not wait for queued work, which the real one does not promise either.
 EXPORT int cuMemFree_v2(char* data) {
-  const Lock lock(machine.mutex);
+  expect_no_strict_capture();
+  const Lock lock(mutex);
   expect_on_device(data, 1);
   const int64_t bytes = machine.blocks.at(data);
   std::memset(machine.owners + ((data - machine.arena) / kGranule), 0,
@@ -272,21 +271,21 @@ EXPORT int cuMemFree_v2(char* data) {
 }
 
 EXPORT int cuMemHostAlloc(char** data, size_t bytes, unsigned) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   current_device();
   *data = static_cast<char*>(std::aligned_alloc(4096, (bytes + 4095) / 4096 * 4096));
   machine.pinned[*data] = static_cast<int64_t>(bytes);
   return 0;
 }
 EXPORT int cuMemFreeHost(char* data) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   expect(machine.pinned.erase(data) == 1, "pinned memory is freed once");
   std::free(data);
   return 0;
 }
 
 EXPORT int cuMemcpyHtoDAsync_v2(char* target, char* host, size_t bytes, void* stream) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   const auto block = machine.pinned.lower_bound(host);
   expect(stream == nullptr && block != machine.pinned.end() &&
              host + bytes <= block->first + block->second,
@@ -296,7 +295,7 @@ EXPORT int cuMemcpyHtoDAsync_v2(char* target, char* host, size_t bytes, void* st
   return 0;
 }
 EXPORT int cuMemcpyDtoH_v2(char* host, char* source, size_t bytes) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   if (const int fault = enter("cuMemcpyDtoH")) return fault;
   expect_on_device(source, static_cast<int64_t>(bytes));
   enqueue([=] { std::memcpy(host, source, bytes); });
@@ -334,31 +333,40 @@ EXPORT int cuModuleGetFunction(Function** function, void* module, const char* na
 }
 
 /// Kernels have one parameter, which is copied now.
+Work kernel_work(void* handle, Dim3 blocks, Dim3 threads, unsigned shared_bytes, void** arguments,
+                 void** extra) {
+  const auto* function = static_cast<Function*>(handle);
+  const uint64_t count = uint64_t{threads.x} * threads.y * threads.z;
+  if (function->device != current_device() || std::min({blocks.x, blocks.y, blocks.z}) == 0 ||
+      blocks.x > INT32_MAX || blocks.y > 65535 || blocks.z > 65535 || threads.z > 64 ||
+      count == 0 || count > 1024 || shared_bytes > 48 << 10 || extra != nullptr ||
+      function->argument_bytes > 32764) {
+    return {};
+  }
+  std::string argument(static_cast<const char*>(arguments[0]), function->argument_bytes);
+  return [=]() mutable { run_grid(function->run, argument.data(), blocks, threads); };
+}
+
 EXPORT int cuLaunchKernel(Function* function, unsigned bx, unsigned by, unsigned bz, unsigned tx,
                           unsigned ty, unsigned tz, unsigned shared_bytes, void* stream,
                           void** arguments, void** extra) {
   if (const int fault = enter(__func__)) return fault;
-  if (function->device != current_device()) return kInvalidHandle;
-  const uint64_t threads = uint64_t{tx} * ty * tz;
-  if (bx == 0 || by == 0 || bz == 0 || bx > INT32_MAX || by > 65535 || bz > 65535 || tz > 64 ||
-      threads == 0 || threads > 1024 || shared_bytes > 48 << 10 || stream != nullptr ||
-      extra != nullptr || function->argument_bytes > 32764) {
-    return kInvalidValue;
-  }
-  std::string argument(static_cast<const char*>(arguments[0]), function->argument_bytes);
-  enqueue([=]() mutable { run_grid(function->run, argument.data(), {bx, by, bz}, {tx, ty, tz}); });
+  Work work = kernel_work(function, {bx, by, bz}, {tx, ty, tz}, shared_bytes, arguments, extra);
+  if (!work) return kInvalidValue;
+  enqueue(std::move(work), stream);
   return 0;
 }
 
-EXPORT int cuStreamSynchronize(void*) {
-  const Lock lock(machine.mutex);
+EXPORT int cuStreamSynchronize(void* stream) {
+  expect(stream == nullptr, "a stream that is captured is not awaited or queried");
+  const Lock lock(mutex);
   current_device();
   machine.drain();
   return enter(__func__);
 }
 /// Says that work is left, but then does it, so that a loop of queries ends.
 EXPORT int cuStreamQuery(void* stream) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   const bool is_idle = machine.queue.empty();
   cuStreamSynchronize(stream);
   return is_idle ? 0 : kNotReady;
@@ -373,19 +381,19 @@ EXPORT int cuEventDestroy_v2(Event* event) {
   return 0;
 }
 EXPORT int cuEventRecord(Event* event, void*) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   if (event->device != current_device()) return kInvalidHandle;
   event->place = machine.finished + std::ssize(machine.queue);
   enqueue([=] { event->time = std::chrono::steady_clock::now(); });
   return 0;
 }
 EXPORT int cuEventSynchronize(Event* event) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   if (event->place >= machine.finished) machine.drain();
   return 0;
 }
 EXPORT int cuEventQuery(Event* event) {
-  const Lock lock(machine.mutex);
+  const Lock lock(mutex);
   const bool is_reached = event->place < machine.finished;
   machine.drain();
   return is_reached ? 0 : kNotReady;

@@ -1,6 +1,7 @@
 // All that is compiled of this folder in a build that did not find NVIDIA's `cuda.h`.
 
 #include "surefoot/backend/cuda/gpu.h"
+#include "surefoot/backend/cuda/replay.h"
 #include "surefoot/core/error.h"
 
 #ifndef SUREFOOT_CUDA
@@ -25,6 +26,7 @@ void set_current_device(int /*index*/) { refuse(); }
 int checked_index(int /*index*/) { refuse(); }
 Properties properties(int /*index*/) { refuse(); }
 Gpu& gpu(int /*index*/) { refuse(); }
+std::unique_ptr<Replay> make_replay(int /*device*/) { refuse(); }
 bool is_pinned(const void* /*address*/) { return false; }
 LibraryStatus library_status(std::string_view /*name*/) { return {{}, 0, absence()}; }
 std::string compile_kernel(const std::string& /*source*/, int /*architecture*/) { refuse(); }

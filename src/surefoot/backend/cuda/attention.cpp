@@ -6,6 +6,8 @@
 
 #include "surefoot/backend/cuda/cudnn_graph.h"
 #include "surefoot/backend/cuda/kernels.h"
+#include "surefoot/backend/cuda/warning.h"
+#include "surefoot/core/text.h"
 
 namespace surefoot::cuda {
 namespace {
@@ -35,7 +37,7 @@ class Pass {
     const Tensor key = operand(g, p_.tensors, Role::Key, true);
     const Tensor value = operand(g, p_.tensors, Role::Value);
     const Tensor output = operand(g, p_.tensors, Role::Output);
-    const Tensor log_sums = floats(g, rows_);
+    const Tensor log_sums = g.memory(CUDNN_DATA_FLOAT, rows_);
     const Tensor scale = g.number();
 
     const Tensor products = g.matmul(query, key, g.value(scores_));
@@ -56,14 +58,14 @@ class Pass {
     const Tensor to_key = operand(g, p_.gradients, Role::Key);
     const Tensor to_value = operand(g, p_.gradients, Role::Value);
     const Tensor incoming = operand(g, p_.gradients, Role::Output);
-    const Tensor means = floats(g, rows_);
-    const Tensor query_sums = floats(g, outputs_);
+    const Tensor means = g.memory(CUDNN_DATA_FLOAT, rows_);
+    const Tensor query_sums = g.memory(CUDNN_DATA_FLOAT, outputs_);
     const Tensor one = g.number();
     const Tensor query = operand(g, p_.tensors, Role::Query);
     const Tensor key = operand(g, p_.tensors, Role::Key, true);
     const Tensor value = operand(g, p_.tensors, Role::Value, true);
     const Tensor output = operand(g, p_.tensors, Role::Output);
-    const Tensor log_sums = floats(g, rows_);
+    const Tensor log_sums = g.memory(CUDNN_DATA_FLOAT, rows_);
     const Tensor scale = g.number();
 
     const Tensor overlaps = map(g, CUDNN_POINTWISE_MUL, {incoming, output});
@@ -94,11 +96,6 @@ class Pass {
     return g.memory(type_, {p_.batch, p_.heads, rows, p_.depth}, {batch, head, row, 1});
   }
 
-  static Tensor floats(CudnnGraph& g, const Sizes& sizes) {
-    const int64_t matrix = sizes[2] * sizes[3];
-    return g.memory(CUDNN_DATA_FLOAT, sizes, {sizes[1] * matrix, matrix, sizes[3], 1});
-  }
-
   static Tensor map(CudnnGraph& g, int mode, std::initializer_list<Tensor> operands) {
     return g.pointwise(mode, operands, g.value(operands.begin()->sizes));
   }
@@ -123,8 +120,8 @@ class Pass {
   Sizes outputs_;
 };
 
-const CudnnGraph& graph_for(Context& context, const HalfAttention& p, bool backward) {
-  using Graphs = std::map<std::vector<int64_t>, CudnnGraph>;
+CudnnPlan plan_for(Context& context, const HalfAttention& p, bool backward) {
+  using Graphs = std::map<std::vector<int64_t>, CudnnPlan>;
   static auto* all = new std::array<Graphs, kMostDevices>;  // each guarded by its context's scope
   Graphs& graphs = (*all)[context.index()];
   std::vector<int64_t> key{
@@ -133,14 +130,20 @@ const CudnnGraph& graph_for(Context& context, const HalfAttention& p, bool backw
     for (const auto& [data, strides] : group) key.insert(key.end(), strides.begin(), strides.end());
   }
   if (const auto found = graphs.find(key); found != graphs.end()) return found->second;
-  if (graphs.size() >= kMostGraphs) {
-    SUREFOOT_DRIVER(cuStreamSynchronize, nullptr);  // a plan owns its kernels
-    graphs.clear();
-  }
-  CudnnGraph graph;
-  backward ? Pass(p).backward(graph) : Pass(p).forward(graph);
-  graph.plan(cudnn_handle(context));
-  return graphs.emplace(std::move(key), std::move(graph)).first->second;
+  if (graphs.size() >= kMostGraphs) graphs.clear();
+  const auto describe = [&](CudnnGraph& graph) {
+    backward ? Pass(p).backward(graph) : Pass(p).forward(graph);
+  };
+  return graphs.emplace(std::move(key), CudnnGraph::plan(context, describe)).first->second;
+}
+
+bool declined(const HalfAttention& p, const std::string& reason) {
+  static constinit Warning warning;
+  warning.give([&] {
+    return text("attention of ", p.queries, " queries to ", p.keys, " keys of depth ", p.depth,
+                " is composed from slower kernels, as ", reason);
+  });
+  return false;
 }
 
 }  // namespace
@@ -148,18 +151,17 @@ const CudnnGraph& graph_for(Context& context, const HalfAttention& p, bool backw
 bool attend(Context& context, const HalfAttention& p) {
   // A fused kernel may scale the maximum of a row, which is right only for a positive scale.
   const bool is_plain = p.scale > 0 && p.scale < std::numeric_limits<float>::infinity();
-  if (!is_plain || context.properties().major < 8 || !cudnn().is_usable() ||
-      cudnn().status.version < kOldestCudnn) {
-    return false;
-  }
+  if (!is_plain || context.properties().major < 8) return false;
+  if (!cudnn().is_usable()) return declined(p, cudnn().status.problem);
+  if (cudnn().status.version < kOldestCudnn) return declined(p, "cuDNN is older than 9.12");
   alignas(16) static constexpr float kOne = 1;
   alignas(16) static constexpr float kHidden = -std::numeric_limits<float>::infinity();
   alignas(16) const float scale = p.scale;
 
   const bool backward = p.gradients[0].data != nullptr;
   const int64_t row_bytes = backward ? p.batch * p.heads * p.queries * 4 : 0;
-  const Block means = context.allocator().allocate(row_bytes);
-  const Block query_sums = context.allocator().allocate(row_bytes * p.depth);
+  const Scratch means = context.scratch(row_bytes);
+  const Scratch query_sums = context.scratch(row_bytes * p.depth);
   std::vector<const void*> addresses;
   if (backward) {
     for (const auto& gradient : p.gradients) addresses.push_back(gradient.data);
@@ -168,8 +170,10 @@ bool attend(Context& context, const HalfAttention& p) {
   for (const auto& tensor : p.tensors) addresses.push_back(tensor.data);
   addresses.insert(addresses.end(), {p.log_sums, &scale});
   if (p.is_causal) addresses.push_back(&kHidden);
-  return std::ranges::all_of(addresses, [](const void* at) { return word_of(at) % 16 == 0; }) &&
-         graph_for(context, p, backward).run(context, addresses);
+  if (std::ranges::any_of(addresses, [](const void* at) { return word_of(at) % 16 != 0; }))
+    return false;
+  const CudnnPlan plan = plan_for(context, p, backward);
+  return (plan != nullptr && plan->run(context, addresses)) || declined(p, "cuDNN declines it");
 }
 
 }  // namespace surefoot::cuda

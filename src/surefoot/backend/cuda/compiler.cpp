@@ -15,8 +15,8 @@ namespace {
 using abi::Handle;
 
 struct Nvrtc : Library {
-  Nvrtc() {
-    open(toolkit_files("libnvrtc"), "cuda_nvrtc", kInstallAdvice);
+  explicit Nvrtc(const std::vector<std::string>& files) {
+    open(files, "cuda_nvrtc", kInstallAdvice);
     SUREFOOT_NVRTC_FUNCTIONS(SUREFOOT_ABI_BIND)
     if (!is_usable()) return;
     int major = 0;
@@ -54,7 +54,7 @@ struct Nvrtc : Library {
 
 const Nvrtc& nvrtc() {
   static const auto* loaded = new Lazy<Nvrtc>;
-  return loaded->get([] { return std::make_unique<Nvrtc>(); });
+  return loaded->get([] { return std::make_unique<Nvrtc>(toolkit_files("libnvrtc")); });
 }
 
 std::string compile(const std::string& unit, int architecture, Author author) {
@@ -92,6 +92,8 @@ std::string compile(const std::string& unit, int architecture, Author author) {
 }  // namespace
 
 const LibraryStatus& nvrtc_status() { return nvrtc().status; }
+
+void load_nvrtc_of(int64_t release) { const Nvrtc loaded({text("libnvrtc.so.", release)}); }
 
 std::string cached_image(const std::string& source, int architecture, Author author) {
   const std::string unit = author == Author::User ? source : prelude() + source;

@@ -7,6 +7,8 @@
 namespace surefoot::cuda {
 
 const LibraryStatus& nvrtc_status();
+/// Loads the NVRTC of a major release of CUDA, if there is one, for another library's use.
+void load_nvrtc_of(int64_t release);
 
 /// A fault in generated source is a bug, and one in a user's source is their mistake.
 enum class Author : uint8_t { Surefoot, User };

@@ -111,10 +111,20 @@ void Context::release(void* data, int64_t bytes) noexcept {
 
 void Context::with_room(FunctionRef<void()> attempt) {
   try {
-    attempt();
+    return attempt();
   } catch (const OutOfMemoryError&) {
     allocator_.empty_cache();
+  }
+  try {
     attempt();
+  } catch (const OutOfMemoryError& error) {
+    size_t free = 0;
+    size_t total = 0;
+    SUREFOOT_DRIVER(cuMemGetInfo, &free, &total);
+    throw OutOfMemoryError(text(error.what(), ", with ",
+                                Bytes{static_cast<double>(allocator_.stats().allocated_bytes)},
+                                " in use and ", Bytes{static_cast<double>(free)}, " free of ",
+                                Bytes{static_cast<double>(total)}));
   }
 }
 
@@ -156,14 +166,37 @@ CUfunction Context::function(const std::string& key, FunctionRef<std::string()> 
   return functions_[key] = kernel;
 }
 
-void Context::launch(CUfunction kernel, int64_t blocks, Words& words) const {
+void Context::launch(CUfunction kernel, int64_t blocks, const Words& words) {
   require<NotImplementedError>(words.size() <= kMostWords,
                                "the operands have too many dimensions in all for a GPU's kernel");
   const auto grid =
       static_cast<unsigned>(std::min(blocks, int64_t{64} * properties_.multiprocessors));
-  void* arguments = words.begin();
-  SUREFOOT_DRIVER(cuLaunchKernel, kernel, grid, 1, 1, kThreads, 1, 1, 0, nullptr, &arguments,
-                  nullptr);
+  KernelCall call{kernel, grid, words};
+  Listener::current != nullptr ? Listener::current->launch(call) : start(call);
+}
+
+bool Context::submit(const LibraryCall& call) {
+  return Listener::current != nullptr ? Listener::current->submit(call) : start(call);
+}
+
+Scratch Context::scratch(int64_t bytes) {
+  if (bytes > 0 && Listener::current != nullptr) return Listener::current->scratch(bytes);
+  return Scratch(allocator_.allocate(bytes));
+}
+
+/// A launch takes memory of its own if it must load the kernel or enlarge the threads' stacks.
+void Context::start(KernelCall& call) {
+  void* arguments = call.words.begin();
+  with_room([&] {
+    SUREFOOT_DRIVER(cuLaunchKernel, call.function, call.blocks, 1, 1, kThreads, 1, 1, 0, nullptr,
+                    &arguments, nullptr);
+  });
+}
+
+bool Context::start(const LibraryCall& call) {
+  bool is_done = false;
+  with_room([&] { is_done = call(nullptr); });
+  return is_done;
 }
 
 }  // namespace surefoot::cuda

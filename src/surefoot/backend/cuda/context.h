@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -15,6 +16,58 @@ inline constexpr int kMostDevices = 32;
 /// The arguments of a generated kernel, which reads them as `a.w[0]`, `a.w[1]` and so on.
 using Words = SmallVector<int64_t, 64>;
 inline int64_t word_of(const void* data) { return reinterpret_cast<intptr_t>(data); }
+
+struct KernelCall {
+  CUfunction function = nullptr;
+  unsigned blocks = 0;
+  Words words;
+};
+
+/// Has a library queue work on a stream, or returns false if it declines. A replay may keep the
+/// call, which must therefore own its plan.
+using LibraryCall = std::function<bool(CUstream)>;
+
+/// Memory for one kernel or problem alone, aligned to 256 bytes.
+class Scratch {
+ public:
+  Scratch() = default;
+  explicit Scratch(Block block) : block_(std::move(block)), data_(block_.data()) {}
+  explicit Scratch(void* lent) : data_(lent) {}
+
+  template <class T = void>
+  T* data() const {
+    return static_cast<T*>(data_);
+  }
+
+ private:
+  Block block_;
+  void* data_ = nullptr;
+};
+
+/// All of a kernel or a problem that may differ between replays.
+using Signature = SmallVector<int64_t, 16>;
+
+/// Takes this thread's work in the stream's place, while a replay runs.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  /// Calls `issue`, which makes the calls below, unless it knows what they would be.
+  virtual void step(const Signature& signature, FunctionRef<void()> issue) = 0;
+  virtual Scratch scratch(int64_t bytes) = 0;
+  virtual void launch(KernelCall& call) = 0;
+  virtual bool submit(const LibraryCall& call) = 0;
+
+  static constinit inline thread_local Listener* current = nullptr;
+
+ protected:
+  class Listening {
+   public:
+    explicit Listening(Listener* listener) { current = listener; }
+    ~Listening() { current = nullptr; }
+    Listening(const Listening&) = delete;
+    Listening& operator=(const Listening&) = delete;
+  };
+};
 
 /// One GPU's memory, stream and loaded kernels. It lasts as long as the process.
 ///
@@ -62,10 +115,15 @@ class Context {
   CUfunction function(const std::string& key, FunctionRef<std::string()> source,
                       const char* name = "kernel", Author author = Author::Surefoot);
   /// Launches a generated kernel, which must loop over whatever `blocks` the grid is short of.
-  void launch(CUfunction kernel, int64_t blocks, Words& words) const;
+  void launch(CUfunction kernel, int64_t blocks, const Words& words);
+  bool submit(const LibraryCall& call);
+  Scratch scratch(int64_t bytes);
+  /// These go to the stream even if there is a `Listener`.
+  void start(KernelCall& call);
+  bool start(const LibraryCall& call);
 
   /// Calls `attempt` again with the cache emptied if it runs out of the memory that the driver and
-  /// the libraries take for themselves.
+  /// the libraries take for themselves. A second failure is raised with the figures.
   void with_room(FunctionRef<void()> attempt);
 
  private:

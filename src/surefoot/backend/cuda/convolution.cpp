@@ -1,7 +1,11 @@
 #include <algorithm>
 
+#include "surefoot/backend/cuda/cublas.h"
+#include "surefoot/backend/cuda/cudnn_library.h"
 #include "surefoot/backend/cuda/kernels.h"
 #include "surefoot/backend/cuda/prelude.h"
+#include "surefoot/backend/cuda/warning.h"
+#include "surefoot/core/text.h"
 
 namespace surefoot::cuda {
 namespace {
@@ -97,21 +101,10 @@ int64_t volume(const Window& window, int64_t WindowAxis::* size) {
   return window[0].*size * window[1].*size * window[2].*size;
 }
 
-/// The elements of the problem's `first`, `second` and `result`.
-std::array<int64_t, 3> counts(const ConvolutionProblem& p) {
-  const int64_t input = p.batch * p.in_channels * volume(p.window, &WindowAxis::input);
-  const int64_t output = p.batch * p.out_channels * volume(p.window, &WindowAxis::output);
-  const int64_t weight =
-      p.out_channels * (p.in_channels / p.groups) * volume(p.window, &WindowAxis::kernel);
-  if (p.pass == Pass::Forward) return {input, weight, output};
-  if (p.pass == Pass::InputGradient) return {output, weight, input};
-  return {input, output, weight};
-}
-
 void convolve_directly(Context& context, const ConvolutionProblem& p) {
   static constexpr std::array kNames{"d0", "d1", "d2", "d3", "d4", "d5", "h0", "h1", "h2",
                                      "h3", "h4", "h5", "w0", "w1", "w2", "w3", "w4", "w5"};
-  const int64_t count = counts(p)[2];
+  const int64_t count = element_counts(p)[2];
   std::vector<Parameter> parameters{{"count", count},
                                     {"batch", p.batch},
                                     {"in_channels", p.in_channels},
@@ -130,9 +123,30 @@ void convolve_directly(Context& context, const ConvolutionProblem& p) {
               p.pass == Pass::WeightGradient ? count * 32 : count, parameters);
 }
 
-/// cuDNN counts in 32 bits, so it gets a large batch in parts where the items are independent.
+/// A window of one element makes a product for each item, which cuBLASLt reads where it lies. cuDNN
+/// would copy both tensors to channels-last order and back. Tensor cores want rows of 16 bytes.
+bool convolve_as_products(Context& context, const ConvolutionProblem& p) {
+  const auto is_point = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+  };
+  const int64_t area = volume(p.window, &WindowAxis::input);
+  if (itemsize(p.dtype) != 2 || p.pass == Pass::WeightGradient || p.groups != 1 ||
+      p.batch > kLargestBatch || (area | p.in_channels | p.out_channels) % 8 != 0 ||
+      !std::ranges::all_of(p.window, is_point)) {
+    return false;
+  }
+  const bool is_forward = p.pass == Pass::Forward;
+  const int64_t from = is_forward ? p.in_channels : p.out_channels;
+  const int64_t to = is_forward ? p.out_channels : p.in_channels;
+  return multiply_with_cublas(
+      context, {p.dtype, p.batch, to, area, from, Matrices{p.second, !is_forward, p.in_channels, 0},
+                Matrices{p.first, false, area, from * area}, p.result, nullptr});
+}
+
+/// Most of cuDNN's engines count in 32 bits, so it gets a large batch in parts where the items are
+/// independent.
 void convolve(Context& context, const ConvolutionProblem& p) {
-  const auto [first, second, result] = counts(p);
+  const auto [first, second, result] = element_counts(p);
   if (std::max(first, result) > INT32_MAX && p.batch > 1 && p.pass != Pass::WeightGradient) {
     // A multiple of 8 items keeps the rest aligned.
     ConvolutionProblem part = p;
@@ -145,22 +159,42 @@ void convolve(Context& context, const ConvolutionProblem& p) {
     return convolve(context, part);
   }
   const bool aligned = (word_of(p.first) | word_of(p.second) | word_of(p.result)) % 16 == 0;
-  if (!aligned || !convolve_with_cudnn(context, p)) convolve_directly(context, p);
+  if (aligned && (convolve_as_products(context, p) || convolve_with_cudnn(context, p))) return;
+  static constinit Warning warning;
+  if (settings.cudnn && is_floating(p.dtype)) {
+    warning.give([&] {
+      const std::string& problem = cudnn().status.problem;
+      return text("a convolution of ", p.dtype, " from ", p.in_channels, " to ", p.out_channels,
+                  " channels runs on a slow kernel, as ",
+                  problem.empty() ? "cuDNN declines it" : problem);
+    });
+  }
+  convolve_directly(context, p);
 }
 
 }  // namespace
 
+std::array<int64_t, 3> element_counts(const ConvolutionProblem& p) {
+  const int64_t input = p.batch * p.in_channels * volume(p.window, &WindowAxis::input);
+  const int64_t output = p.batch * p.out_channels * volume(p.window, &WindowAxis::output);
+  const int64_t weight =
+      p.out_channels * (p.in_channels / p.groups) * volume(p.window, &WindowAxis::kernel);
+  if (p.pass == Pass::Forward) return {input, weight, output};
+  if (p.pass == Pass::InputGradient) return {output, weight, input};
+  return {input, output, weight};
+}
+
 void run(Context& context, const ConvolutionProblem& problem) {
-  const std::array sizes = counts(problem);
+  const std::array sizes = element_counts(problem);
   ConvolutionProblem aligned = problem;
   const auto align = [&](const void*& data, int64_t count) {
-    if (word_of(data) % 16 == 0) return Block();
-    Block copy = packed(context, problem.dtype, data, ir::Layout::dense(count), count);
+    if (word_of(data) % 16 == 0) return Scratch();
+    Scratch copy = packed(context, problem.dtype, data, ir::Layout::dense(count), count);
     data = copy.data();
     return copy;
   };
-  const Block first = align(aligned.first, sizes[0]);
-  const Block second = align(aligned.second, sizes[1]);
+  const Scratch first = align(aligned.first, sizes[0]);
+  const Scratch second = align(aligned.second, sizes[1]);
   convolve(context, aligned);
   if (problem.bias == nullptr) return;
   const int64_t channels =

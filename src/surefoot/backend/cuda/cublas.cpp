@@ -18,7 +18,7 @@ constexpr size_t kMostPlans = 4096;
 
 struct Cublas : Library {
   Cublas() {
-    open(toolkit_files("libcublasLt"), "cublas", kInstallAdvice);
+    open(toolkit_files("libcublasLt", nvrtc_status().version / 1000), "cublas", kInstallAdvice);
     SUREFOOT_CUBLASLT_FUNCTIONS(SUREFOOT_ABI_BIND)
     if (is_usable()) status.version = static_cast<int64_t>(cublasLtGetVersion());
   }
@@ -32,7 +32,9 @@ const Cublas& cublas() {
 
 void check_status(int status, const char* call) {
   if (status == 0) return;
-  require<OutOfMemoryError>(status != CUBLAS_STATUS_ALLOC_FAILED, "out of memory in ", call);
+  require<OutOfMemoryError>(status != CUBLAS_STATUS_ALLOC_FAILED && !is_short_of_memory(),
+                            "out of memory in ", call, " (", cublas().cublasLtGetStatusName(status),
+                            ")");
   fail<InternalError>(call, " failed: ", cublas().cublasLtGetStatusName(status));
 }
 #define SUREFOOT_CUBLAS(name, ...) check_status(cublas().name(__VA_ARGS__), #name)
@@ -129,6 +131,24 @@ struct Plan {
     is_supported = found > 0 && choice.state == 0;
   }
 
+  bool run(Handle handle, const Product& p, void* workspace, CUstream stream) const {
+    const auto scale = [&](int value) -> const void* {
+      static constexpr std::array kFloats{0.0F, 1.0F};
+      static constexpr std::array kDoubles{0.0, 1.0};
+      if (p.dtype == DType::Float64) return &kDoubles[value];
+      return &kFloats[value];
+    };
+    if (p.bias != nullptr)
+      SUREFOOT_SET(MatmulDesc, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, p.bias);
+    const int status = cublas().cublasLtMatmul(
+        handle, operation.get(), scale(1), p.b.data, left.get(), p.a.data, right.get(), scale(0),
+        p.result, result.get(), p.result, result.get(), &choice.algo, workspace,
+        choice.workspaceSize, stream);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+    check_status(status, "cublasLtMatmul");
+    return true;
+  }
+
   Owned operation;
   Owned left;
   Owned right;
@@ -140,7 +160,7 @@ struct Plan {
 /// Guarded by its context's scope.
 struct Session {
   Handle handle = nullptr;
-  std::map<std::array<int64_t, 17>, Plan> plans;
+  std::map<std::array<int64_t, 17>, std::shared_ptr<Plan>> plans;
 };
 
 Session& session_of(Context& context) {
@@ -175,29 +195,14 @@ bool multiply_with_cublas(Context& context, const Product& p) {
       p.b.transposed, p.b.leading, p.b.stride, alignment(p.b, p.dtype),
       alignment(results_of(p), p.dtype), p.bias != nullptr, bias_bits & -bias_bits};
   // clang-format on
-  Plan& plan = session.plans.try_emplace(key, session.handle, p, tf32).first->second;
-  if (!plan.is_supported) return false;
-  if (p.bias != nullptr)
-    SUREFOOT_SET(MatmulDesc, plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, p.bias);
+  std::shared_ptr<Plan>& plan = session.plans[key];
+  if (plan == nullptr)
+    context.with_room([&] { plan = std::make_shared<Plan>(session.handle, p, tf32); });
+  if (!plan->is_supported) return false;
 
-  // The driver aligns every block to 256 bytes, as a workspace must be.
-  const size_t bytes = plan.choice.workspaceSize;
-  const Block workspace = context.allocator().allocate(static_cast<int64_t>(bytes));
-  const auto scale = [&](int value) -> const void* {
-    static constexpr std::array kFloats{0.0F, 1.0F};
-    static constexpr std::array kDoubles{0.0, 1.0};
-    if (p.dtype == DType::Float64) return &kDoubles[value];
-    return &kFloats[value];
-  };
-  context.with_room([&] {
-    const int status = cublas().cublasLtMatmul(
-        session.handle, plan.operation.get(), scale(1), p.b.data, plan.left.get(), p.a.data,
-        plan.right.get(), scale(0), p.result, plan.result.get(), p.result, plan.result.get(),
-        &plan.choice.algo, workspace.data(), bytes, nullptr);
-    plan.is_supported = status != CUBLAS_STATUS_NOT_SUPPORTED;
-    if (plan.is_supported) check_status(status, "cublasLtMatmul");
-  });
-  return plan.is_supported;
+  const Scratch workspace = context.scratch(static_cast<int64_t>(plan->choice.workspaceSize));
+  return context.submit([handle = session.handle, plan, p, memory = workspace.data()](
+                            CUstream stream) { return plan->run(handle, p, memory, stream); });
 }
 
 }  // namespace surefoot::cuda

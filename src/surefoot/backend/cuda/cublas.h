@@ -6,6 +6,9 @@ namespace surefoot::cuda {
 
 const LibraryStatus& cublas_status();
 
+/// A batch may become the third dimension of a grid, which has this limit.
+inline constexpr int64_t kLargestBatch = 65535;
+
 /// Equally spaced matrices. Unless `transposed` their rows are dense and `leading` elements apart;
 /// otherwise their columns are.
 struct Matrices {

@@ -1,6 +1,5 @@
 #include "surefoot/backend/cuda/cudnn_library.h"
 
-#include "surefoot/backend/cuda/cublas.h"
 #include "surefoot/core/error.h"
 #include "surefoot/core/lazy.h"
 
@@ -9,7 +8,6 @@ namespace surefoot::cuda {
 using namespace abi;
 
 Cudnn::Cudnn() {
-  cublas_status();  // cuDNN looks for it by name alone, and so finds it only once it is loaded
   open({"libcudnn.so.9"}, "cudnn", kInstallAdvice);
   SUREFOOT_CUDNN_FUNCTIONS(SUREFOOT_ABI_BIND)
   if (!is_usable()) return;
@@ -18,7 +16,12 @@ Cudnn::Cudnn() {
   if (driver().is_usable() && toolkit > driver().status.version / 1000) {
     status.problem = text(status.path, " is built for CUDA ", toolkit,
                           ", which the driver is too old for; ", kInstallAdvice);
+    return;
   }
+  // cuDNN looks for those of its own release by name alone, and so finds them only once they are
+  // loaded. Without them it has fewer engines.
+  Library().open({text("libcublasLt.so.", toolkit)}, "cublas", "");
+  if (nvrtc_status().version / 1000 != toolkit) load_nvrtc_of(toolkit);
 }
 
 const Cudnn& cudnn() {
@@ -26,19 +29,28 @@ const Cudnn& cudnn() {
   return loaded->get([] { return std::make_unique<Cudnn>(); });
 }
 
+void require_memory(int status, const char* call) {
+  require<OutOfMemoryError>(
+      status != CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED &&
+          status != CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED && !is_short_of_memory(),
+      "out of memory in ", call, " (", cudnn().cudnnGetErrorString(status), ")");
+}
+
+/// A status's thousands are its category.
+bool is_refusal(int status) {
+  const int category = status / 1000 * 1000;
+  return category == CUDNN_STATUS_BAD_PARAM || category == CUDNN_STATUS_NOT_SUPPORTED;
+}
+
 void check_cudnn(int status, const char* call) {
   if (status == 0) return;
-  require<OutOfMemoryError>(status != CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED &&
-                                status != CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED,
-                            "out of memory in ", call);
+  require_memory(status, call);
   fail<InternalError>(call, " failed: ", cudnn().cudnnGetErrorString(status),
                       "; backends.cudnn.enabled = False does without cuDNN");
 }
 
-/// A status's thousands are its category.
 bool accepted(int status, const char* call) {
-  const int category = status / 1000 * 1000;
-  if (category == CUDNN_STATUS_BAD_PARAM || category == CUDNN_STATUS_NOT_SUPPORTED) return false;
+  if (is_refusal(status)) return false;
   check_cudnn(status, call);
   return true;
 }
@@ -47,9 +59,8 @@ Handle cudnn_handle(Context& context) {
   static constinit std::array<Handle, kMostDevices> handles{};
   Handle& handle = handles[context.index()];
   if (handle == nullptr) {
-    context.allocator().empty_cache();  // it reports a lack of memory as other faults too
     Handle made = nullptr;
-    SUREFOOT_CUDNN(cudnnCreate, &made);
+    context.with_room([&] { SUREFOOT_CUDNN(cudnnCreate, &made); });
     handle = made;
   }
   return handle;

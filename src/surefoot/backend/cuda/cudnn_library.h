@@ -7,7 +7,6 @@ namespace surefoot::cuda {
 
 struct Cudnn : Library {
   using Handle = abi::Handle;
-  using ConvolutionHeuristic = abi::ConvolutionHeuristic;
 
   Cudnn();
   SUREFOOT_CUDNN_FUNCTIONS(SUREFOOT_ABI_MEMBER)
@@ -15,9 +14,12 @@ struct Cudnn : Library {
 
 /// Loads it at the first call. Its functions need `is_usable()`.
 const Cudnn& cudnn();
-/// The context's own, which uses the default stream. Needs a `Context::Scope`.
+/// The context's own. Needs a `Context::Scope`.
 abi::Handle cudnn_handle(Context& context);
 
+/// Of a call that has failed: throws `OutOfMemoryError` if that may be why.
+void require_memory(int status, const char* call);
+bool is_refusal(int status);
 void check_cudnn(int status, const char* call);
 /// As `check_cudnn`, but false if cuDNN only declines the problem.
 bool accepted(int status, const char* call);

@@ -61,16 +61,26 @@ const Driver& driver() {
   return loaded->get(load);
 }
 
-std::vector<std::string> toolkit_files(const char* stem) {
+std::vector<std::string> toolkit_files(const char* stem, int64_t preferred) {
   if (driver().status.version / 1000 == 12) return {text(stem, ".so.12")};
+  if (preferred == 12) return {text(stem, ".so.12"), text(stem, ".so.13")};
   return {text(stem, ".so.13"), text(stem, ".so.12")};
+}
+
+std::string explain(CUresult result) { return explain(driver(), result); }
+
+bool is_short_of_memory() {
+  constexpr size_t kLittle = size_t{64} << 20;
+  size_t free = 0;
+  size_t total = 0;
+  return driver().cuMemGetInfo(&free, &total) == CUDA_SUCCESS && free < kLittle;
 }
 
 void check(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
   require<OutOfMemoryError>(result != CUDA_ERROR_OUT_OF_MEMORY, "out of memory: the GPU's driver ",
                             "has none left for ", call);
-  fail<InternalError>("the GPU's driver failed in ", call, ": ", explain(driver(), result));
+  fail<InternalError>("the GPU's driver failed in ", call, ": ", explain(result));
 }
 
 int built_version() { return CUDA_VERSION; }

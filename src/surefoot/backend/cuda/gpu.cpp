@@ -69,6 +69,36 @@ class DriverEvent final : public Event {
   CUevent event_ = nullptr;
 };
 
+Signature signature_of(const ir::Kernel& kernel) {
+  Signature words;
+  for (int i = 0; i < kernel.inputs.size(); ++i) {
+    const ir::Input& input = kernel.program.inputs[i];
+    const ir::Argument& argument = kernel.inputs[i];
+    if (input.kind == ir::InputKind::Scalar) {
+      argument.scalar.store(&words.emplace_back(0), input.dtype);
+    } else {
+      const bool is_index = input.kind == ir::InputKind::Index;
+      words.push_back(is_index ? argument.layout.offset() : word_of(argument.data));
+    }
+  }
+  for (const ir::Argument& store : kernel.stores) words.push_back(word_of(store.data));
+  if (const auto* reduction = std::get_if<ir::Reduction>(&kernel.sink))
+    words.push_back(word_of(reduction->result));
+  if (const auto* scatter = std::get_if<ir::Scatter>(&kernel.sink))
+    words.push_back(word_of(scatter->target));
+  return words;
+}
+Signature signature_of(const MatmulProblem& p) {
+  return {word_of(p.a.data), word_of(p.b.data), word_of(p.bias), word_of(p.result)};
+}
+Signature signature_of(const ConvolutionProblem& p) {
+  return {word_of(p.first), word_of(p.second), word_of(p.bias), word_of(p.result)};
+}
+Signature signature_of(const ScanProblem& p) {
+  return {word_of(p.lanes.input), word_of(p.factors), word_of(p.result)};
+}
+Signature signature_of(const SortProblem& p) { return {word_of(p.lanes.input), word_of(p.order)}; }
+
 class CudaBackend final : public Gpu {
  public:
   explicit CudaBackend(Context& context) : context_(context) {}
@@ -130,25 +160,30 @@ class CudaBackend final : public Gpu {
   void launch(const std::string& source, const char* name, const Grid& grid,
               void** arguments) override {
     const Scope scope(context_);
-    const auto& [blocks, threads, shared_bytes] = grid;
-    const CUresult result = driver().cuLaunchKernel(
-        context_.function(
-            text("user ", name, "\n", source), [&] { return source; }, name, Author::User),
-        blocks[0], blocks[1], blocks[2], threads[0], threads[1], threads[2], shared_bytes, nullptr,
-        arguments, nullptr);
-    require<ValueError>(
-        result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
-        "the launch of ", name, " must be within the GPU's limits, got ",
-        Ints(blocks.begin(), blocks.end()), " blocks of ", Ints(threads.begin(), threads.end()),
-        " threads and ", shared_bytes, " bytes of shared memory");
-    check(result, "cuLaunchKernel");
+    CUfunction kernel = context_.function(
+        text("user ", name, "\n", source), [&] { return source; }, name, Author::User);
+    context_.with_room([&] {
+      const auto& [blocks, threads, shared_bytes] = grid;
+      const CUresult result =
+          driver().cuLaunchKernel(kernel, blocks[0], blocks[1], blocks[2], threads[0], threads[1],
+                                  threads[2], shared_bytes, nullptr, arguments, nullptr);
+      require<ValueError>(
+          result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+          "the launch of ", name, " must be within the GPU's limits, got ",
+          Ints(blocks.begin(), blocks.end()), " blocks of ", Ints(threads.begin(), threads.end()),
+          " threads and ", shared_bytes, " bytes of shared memory");
+      check(result, "cuLaunchKernel");
+    });
   }
 
  private:
   template <class Work>
   void queue(const Work& work) {
-    const Scope scope(context_);
-    cuda::run(context_, work);
+    const auto issue = [&] {
+      const Scope scope(context_);
+      cuda::run(context_, work);
+    };
+    Listener::current != nullptr ? Listener::current->step(signature_of(work), issue) : issue();
   }
 
   Context& context_;

@@ -33,7 +33,7 @@ void start(Context& context, Launch& launch) {
 void reduce_in_pieces(Context& context, Launch& launch, ir::Reduction reduction) {
   const DType dtype = result_dtype(launch.kernel.program, 1);
   const int64_t count = reduction.outer * launch.pieces * reduction.inner;
-  const Block partials = context.allocator().allocate(count * itemsize(dtype));
+  const Scratch partials = context.scratch(count * itemsize(dtype));
   launch.words[Launch::kResultWord] = word_of(partials.data());
   start(context, launch);
 
@@ -46,7 +46,7 @@ void reduce_in_pieces(Context& context, Launch& launch, ir::Reduction reduction)
 
 /// Clears the claim to each element that is reached, lets the last step win it, and writes.
 void assign_by_claims(Context& context, Launch& launch, const ir::Scatter& scatter) {
-  const Block claims = context.allocator().allocate(scatter.size * (launch.wide ? 8 : 4));
+  const Scratch claims = context.scratch(scatter.size * (launch.wide ? 8 : 4));
   launch.words[Launch::kClaimsWord] = word_of(claims.data());
   for (const int phase : {0, 1, 2}) {
     launch.words[Launch::kPhaseWord] = phase;
@@ -58,9 +58,9 @@ void assign_by_claims(Context& context, Launch& launch, const ir::Scatter& scatt
 void scatter_in_order(Context& context, const ir::Kernel& kernel, const ir::Scatter& scatter) {
   const DType dtype = result_dtype(kernel.program, 2);
   const int64_t steps = kernel.steps;
-  const Block values = context.allocator().allocate(checked_mul(steps, itemsize(dtype)));
-  const Block positions = context.allocator().allocate(checked_mul(steps, 8));
-  const Block order = context.allocator().allocate(steps * 8);
+  const Scratch values = context.scratch(checked_mul(steps, itemsize(dtype)));
+  const Scratch positions = context.scratch(checked_mul(steps, 8));
+  const Scratch order = context.scratch(steps * 8);
   ir::Kernel listing = kernel;
   listing.sink = {};
   listing.stores.push_back(dense(values.data(), steps));
@@ -113,8 +113,9 @@ void run(Context& context, const ir::Kernel& kernel) {
   start(context, launch);
 }
 
-Block packed(Context& context, DType dtype, const void* data, const Layout& layout, int64_t count) {
-  Block copy = context.allocator().allocate(checked_mul(count, itemsize(dtype)));
+Scratch packed(Context& context, DType dtype, const void* data, const Layout& layout,
+               int64_t count) {
+  Scratch copy = context.scratch(checked_mul(count, itemsize(dtype)));
   int64_t reach = 1;
   for (const Layout::Axis& axis : layout.axes()) reach += (axis.size - 1) * axis.stride;
   ir::Kernel kernel(ir::Function::cast(dtype, dtype)->lowered(), count);

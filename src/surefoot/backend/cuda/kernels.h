@@ -11,14 +11,17 @@ void run(Context& context, const SortProblem& problem);
 void run(Context& context, const MatmulProblem& problem);
 void run(Context& context, const ConvolutionProblem& problem);
 
+/// Of the problem's `first`, `second` and `result`.
+std::array<int64_t, 3> element_counts(const ConvolutionProblem& p);
+
 /// These do nothing, and return false, if cuDNN is missing, is switched off or declines. The
 /// convolution leaves out the bias, and needs operands that are aligned to 16 bytes.
 bool convolve_with_cudnn(Context& context, const ConvolutionProblem& problem);
 bool attend(Context& context, const HalfAttention& problem);
 
 /// The `count` elements that `layout` reaches from `data`, as a dense and aligned copy.
-Block packed(Context& context, DType dtype, const void* data, const ir::Layout& layout,
-             int64_t count);
+Scratch packed(Context& context, DType dtype, const void* data, const ir::Layout& layout,
+               int64_t count);
 /// Adds one element of `bias` to each channel of a contiguous (outer, channels, inner) tensor.
 void add_bias(Context& context, DType dtype, void* data, const void* bias, int64_t outer,
               int64_t channels, int64_t inner);

@@ -113,7 +113,7 @@ void running_sums(Context& context, const Lanes& lanes, void* result) {
   const int64_t chunk = whole ? lanes.length : kChunk;
   const int64_t chunks = ceil_div(lanes.length, chunk);
   const int64_t threads = lanes.outer * chunks * lanes.inner;
-  const Block totals = context.allocator().allocate(chunks > 1 ? threads * 8 : 0);
+  const Scratch totals = context.scratch(chunks > 1 ? threads * 8 : 0);
   const auto pass = [&](void* sums) {
     run_written(context, scan_types(lanes.dtype), kSumChunks, threads,
                 {{"outer", lanes.outer},
@@ -160,10 +160,10 @@ void run(Context& context, const SortProblem& problem) {
   const Lanes& lanes = problem.lanes;
   const int64_t count = lanes.outer * lanes.length * lanes.inner;
   const auto entries_beyond = [&](int64_t length) {
-    return context.allocator().allocate(lanes.length > length ? count * kEntryBytes : 0);
+    return context.scratch(lanes.length > length ? count * kEntryBytes : 0);
   };
-  Block runs = entries_beyond(kFirstRun);
-  Block spare = entries_beyond(2 * kFirstRun);
+  Scratch runs = entries_beyond(kFirstRun);
+  Scratch spare = entries_beyond(2 * kFirstRun);
   run_written(context, element_definitions(lanes.dtype) + kEntry, kSortRuns, count,
               {{"count", count},
                {"length", lanes.length},

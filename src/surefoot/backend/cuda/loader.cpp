@@ -44,9 +44,9 @@ void set_package_roots(std::vector<std::string> roots) { package_roots() = std::
 void Library::open(const std::vector<std::string>& files, const char* package, const char* advice) {
   std::string names;
   std::string refusal;
-  for (const std::string& file : files) {
-    names += text(names.empty() ? "" : " or ", file);
-    for (const std::string& folder : folders(package)) {
+  for (const std::string& file : files) names += text(names.empty() ? "" : " or ", file);
+  for (const std::string& folder : folders(package)) {
+    for (const std::string& file : files) {
       status.path = folder + file;
       if (!folder.empty() && access(status.path.c_str(), F_OK) != 0) continue;
       handle_ = dlopen(status.path.c_str(), kFlags);

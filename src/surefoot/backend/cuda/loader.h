@@ -11,8 +11,8 @@ namespace surefoot::cuda {
 /// One of NVIDIA's shared libraries, which stays loaded. Failures are recorded, not thrown.
 class Library {
  public:
-  /// Tries each of `files` in the folders of `SUREFOOT_CUDA_PATH` alone if that is set. Otherwise
-  /// in NVIDIA's Python `package`, wherever the system's loader looks, and in the toolkit.
+  /// Takes the first folder that has one of `files`. The folders are those of `SUREFOOT_CUDA_PATH`
+  /// if that is set, and otherwise NVIDIA's Python `package`, the system's and the toolkit's.
   void open(const std::vector<std::string>& files, const char* package, const char* advice);
   /// Loads `file` if it lies beside this library, which would not find it by itself.
   void open_neighbour(const std::string& file) const;

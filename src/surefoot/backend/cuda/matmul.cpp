@@ -3,6 +3,7 @@
 #include "surefoot/backend/cuda/cublas.h"
 #include "surefoot/backend/cuda/kernels.h"
 #include "surefoot/backend/cuda/prelude.h"
+#include "surefoot/backend/cuda/warning.h"
 #include "surefoot/core/checked.h"
 
 namespace surefoot::cuda {
@@ -10,8 +11,6 @@ namespace {
 
 constexpr int64_t kTile = 16;
 static_assert(kTile * kTile == kThreads);
-/// A batch may become the third dimension of a grid, which has this limit.
-constexpr int64_t kLargestBatch = 65535;
 
 /// For integers and whatever else cuBLASLt does not take. A block computes 16 by 16 results.
 constexpr const char* kTiledProduct = R"source(
@@ -60,7 +59,7 @@ void multiply_in_tiles(Context& context, const Product& p) {
 /// The operand where it lies if its strides allow, and otherwise as a dense `copy`.
 Matrices matrices_of(Context& context, const MatmulProblem& problem,
                      const MatmulProblem::Operand& operand, int64_t rows, int64_t columns,
-                     Block& copy) {
+                     Scratch& copy) {
   ir::Layout layout(problem.batch, operand.batch_strides, 0);
   const int64_t stride = layout.axes().empty() ? 0 : layout.axes()[0].stride;
   if (layout.axes().size() <= 1) {
@@ -88,6 +87,15 @@ void multiply(Context& context, const Product& product) {
     return add_bias(context, product.dtype, product.result, product.bias, product.batch * product.m,
                     product.n, 1);
   }
+  static constinit Warning warning;
+  if (is_floating(product.dtype)) {
+    warning.give([&] {
+      const std::string& problem = cublas_status().problem;
+      return text("a ", product.m, " by ", product.k, " by ", product.n, " product of ",
+                  product.dtype, " runs on a slow kernel, as ",
+                  problem.empty() ? "cuBLASLt declines it" : problem);
+    });
+  }
   multiply_in_tiles(context, product);
 }
 
@@ -95,8 +103,8 @@ void multiply(Context& context, const Product& product) {
 
 void run(Context& context, const MatmulProblem& problem) {
   const auto& [dtype, batch, m, n, k, a, b, result, bias] = problem;
-  Block left_copy;
-  Block right_copy;
+  Scratch left_copy;
+  Scratch right_copy;
   const Matrices left = matrices_of(context, problem, a, m, k, left_copy);
   const Matrices right = matrices_of(context, problem, b, k, n, right_copy);
   for (int64_t first = 0; first < batch.numel(); first += kLargestBatch) {
