@@ -132,9 +132,15 @@ SUREFOOT_INLINE bool is_large_angle(float x) { return __builtin_fabsf(x) > 0x1p1
 SUREFOOT_INLINE float sine(float x, uint32_t quarter_turns) {
   constexpr float kRounder = 0x1.8p23F;
   const float shifted = mul_add(x, 0.636619772F, kRounder);
-  // In doubles, with pi / 2 in two parts, as the difference can cancel nearly all of its digits.
+  // With pi / 2 in parts and exact products, as the difference can cancel nearly all of its digits.
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  const float n = shifted - kRounder;
+  const float r =
+      mul_add(n, 0x1.ee59dap-50F, mul_add(n, 0x1.777a5cp-25F, mul_add(n, -0x1.921fb6p0F, x)));
+#else
   const double n = shifted - kRounder;
   const auto r = static_cast<float>((x - (n * 0x1.921fb544p0)) - (n * 0x1.0b4611a626331p-34));
+#endif
   const float z = r * r;
   const float odd =
       mul_add(r * z, polynomial(z, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880), r);

@@ -1,6 +1,7 @@
 #include "surefoot/tensor/reduce.h"
 
 #include <limits>
+#include <optional>
 
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/map.h"
@@ -9,10 +10,30 @@
 namespace surefoot {
 namespace {
 
+/// The innermost of `dims` in memory, if they make long rows and a kept dimension lies between them
+/// and the others, as in a sum over all but the channels of an image.
+std::optional<DimSet> separate_rows(const View& input, DimSet dims) {
+  constexpr int64_t kShortestRow = 64;
+  const Ints memory = input.memory_order();
+  DimSet rows = DimSet::all(0);
+  for (int i = memory.size() - 1; i >= 0; --i) {
+    if (dims.contains(memory[i])) {
+      rows = rows.with(DimSet::only(memory[i]));
+    } else if (input.shape[memory[i]] > 1) {
+      break;
+    }
+  }
+  const int64_t length = rows.count(input.shape);
+  if (length < kShortestRow || length == dims.count(input.shape)) return std::nullopt;
+  return rows;
+}
+
 /// Walks memory in order as far as it can: kept dimensions that lie inside all reduced ones stay
 /// innermost, and the other kept ones go outermost. This rests on strides alone, never on what is
 /// pending, so the bits of the result do not depend on fusion.
 View reduce_view(const View& input, Combine combine, DimSet dims) {
+  if (const std::optional<DimSet> rows = separate_rows(input, dims))
+    return reduce_view(reduce_view(input, combine, *rows), combine, dims);
   const Shape kept = dims.reduced(input.shape, true);
   const Ints memory = input.memory_order();
   int inner_from = 0;

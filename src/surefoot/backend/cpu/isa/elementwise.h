@@ -54,12 +54,24 @@ Loop find_bitwise(ir::Opcode opcode) {
 /// number too large.
 template <class T>
 void truncate(void* out, const void* a, const void* b, const void* c, int count) {
+  const auto* from = static_cast<const float*>(a);
+  const auto is_large = [](float x) { return __builtin_fabsf(x) < 0x1p31F ? 0 : -1; };
   int large = 0;
-  for (int i = 0; i < count; ++i)
-    large |= __builtin_fabsf(static_cast<const float*>(a)[i]) < 0x1p31F ? 0 : 1;
-  const Loop loop = large != 0 ? unary<T, float>([](float x) { return convert::to_integer(x); })
-                               : unary<T, float>([](float x) { return static_cast<int32_t>(x); });
-  loop(out, a, b, c, count);
+  if (out == a) {
+    for (int i = 0; i < count; ++i) large |= is_large(from[i]);
+    if (large == 0)
+      return unary<T, float>([](float x) { return static_cast<int32_t>(x); })(out, a, b, c, count);
+  } else {
+    SUREFOOT_INDEPENDENT
+    for (int i = 0; i < count; ++i) {
+      const int beyond = is_large(from[i]);
+      large |= beyond;
+      const float safe = convert::from_bits(convert::bits_of(from[i]) & ~beyond);
+      static_cast<T*>(out)[i] = static_cast<T>(static_cast<int32_t>(safe));
+    }
+    if (large == 0) return;
+  }
+  unary<T, float>([](float x) { return convert::to_integer(x); })(out, a, b, c, count);
 }
 
 }  // namespace surefoot::cpu::SUREFOOT_ISA
