@@ -3,6 +3,7 @@
 import contextlib
 import math
 import operator
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -91,6 +92,13 @@ def sizes(call: str, name: str, value: Any, count: int, minimum: int) -> tuple[i
             f"{call}: {name} must be at least {minimum} in each dimension, got {value}"
         )
     return result * (count // len(result))
+
+
+def path(call: str, name: str, value: object) -> str:
+    """Return `value`, a string or a path object, as a string."""
+    if not isinstance(value, (str, os.PathLike)):
+        raise wrong_type(call, name, "a path", value)
+    return os.fsdecode(value)
 
 
 def choice(call: str, name: str, value: _T, allowed: Iterable[object]) -> _T:

@@ -111,8 +111,7 @@ class UntypedStorage(Storage):
     def from_file(cls, filename: Any, shared: bool = False, nbytes: int = 0) -> "UntypedStorage":
         """Map the first `nbytes` of a file. Writes reach the file only if `shared`."""
         call = "UntypedStorage.from_file"
-        if not isinstance(filename, (str, os.PathLike)):
-            raise _checks.wrong_type(call, "filename", "a path", filename)
+        filename = _checks.path(call, "filename", filename)
         shared = _checks.flag(call, "shared", shared)
         count = _checks.integer(call, "nbytes", nbytes, 0)
         with open(filename, "r+b" if shared else "rb") as file:

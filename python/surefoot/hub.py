@@ -16,9 +16,7 @@ _chosen_dir: str | None = None
 
 
 def _path(call: str, name: str, value: Any) -> str:
-    if not isinstance(value, (str, os.PathLike)):
-        raise _checks.wrong_type(call, name, "a path", value)
-    return os.path.expanduser(os.fsdecode(value))
+    return os.path.expanduser(_checks.path(call, name, value))
 
 
 def get_dir() -> str:

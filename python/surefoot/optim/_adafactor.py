@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import surefoot as sf
-from surefoot import Tensor, _checks, errors
+from surefoot import Tensor, _checks
 from surefoot.optim import _options
 from surefoot.optim._elementwise import (
     ElementwiseOptimizer,
@@ -24,6 +24,7 @@ class Adafactor(ElementwiseOptimizer):
 
     _buffers = _optional = ("variance", "row_var", "col_var")
     _has_plain_buffers = False
+    _takes_complex = False
 
     def __init__(
         self,
@@ -56,13 +57,6 @@ class Adafactor(ElementwiseOptimizer):
         first, second = _options.several(call, "eps", group["eps"])
         _checks.number(call, "eps[0]", 0 if first is None else first)
         _checks.number(call, "eps[1]", second)
-
-    def _check_parameter(self, parameter: Tensor) -> None:
-        if not parameter.is_floating_point():
-            raise errors.TypeError(
-                f"{type(self).__name__}: each parameter must be floating-point, "
-                f"got {parameter.dtype}"
-            )
 
     def _buffer_shape(self, name: str, parameter: Tensor) -> Sequence[int]:
         shape = list(parameter.shape)

@@ -28,6 +28,7 @@ class ElementwiseOptimizer(Optimizer):
     _scalars: ClassVar[tuple[str, ...]] = ("step",)
     # Whether `_buffer_shape` is always that of the parameter.
     _has_plain_buffers: ClassVar[bool] = True
+    _takes_complex: ClassVar[bool] = True
     # The names and values of the groups that were last found valid, by their `id`.
     _valid: dict[int, tuple[list[str], list[Any]]] | None = None
 
@@ -90,6 +91,11 @@ class ElementwiseOptimizer(Optimizer):
         return work
 
     def _check_parameter(self, parameter: Tensor) -> None:
+        if not (self._takes_complex or parameter.is_floating_point()):
+            raise errors.TypeError(
+                f"{type(self).__name__}: each parameter must be floating-point, "
+                f"got {parameter.dtype}"
+            )
         if not (parameter.is_floating_point() or parameter.is_complex()):
             raise errors.TypeError(
                 f"{type(self).__name__}: a parameter with a gradient must have a floating-point "

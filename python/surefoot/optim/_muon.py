@@ -25,6 +25,7 @@ class Muon(ElementwiseOptimizer):
 
     _buffers = _optional = ("momentum_buffer",)
     _scalars = ()
+    _takes_complex = False
 
     def __init__(
         self,
@@ -68,13 +69,6 @@ class Muon(ElementwiseOptimizer):
                 raise errors.ValueError(
                     f"{call}: each parameter must be a matrix, got shape {tuple(parameter.shape)}"
                 )
-
-    def _check_parameter(self, parameter: Tensor) -> None:
-        if not parameter.is_floating_point():
-            raise errors.TypeError(
-                f"{type(self).__name__}: each parameter must be floating-point, "
-                f"got {parameter.dtype}"
-            )
 
     def _update(self, group: dict[str, Any], work: Work) -> None:
         lr, decay, momentum = (real(group[name]) for name in ("lr", "weight_decay", "momentum"))

@@ -67,18 +67,12 @@ def schedule(
     return action
 
 
-def _path(call: str, name: str, value: Any) -> str:
-    if not isinstance(value, (str, os.PathLike)):
-        raise _checks.wrong_type(call, name, "a path", value)
-    return os.fsdecode(value)
-
-
 def tensorboard_trace_handler(
     dir_name: str | os.PathLike[str], worker_name: str | None = None, use_gzip: bool = False
 ) -> Callable[["profile"], None]:
     """An `on_trace_ready` that writes each Chrome trace to a new file in `dir_name`."""
     call = "tensorboard_trace_handler"
-    folder = _path(call, "dir_name", dir_name)
+    folder = _checks.path(call, "dir_name", dir_name)
     suffix = ".gz" if _checks.flag(call, "use_gzip", use_gzip) else ""
     if worker_name is not None:
         _checks.instance(call, "worker_name", worker_name, str)
@@ -260,7 +254,7 @@ class profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in ".gz"."""
-        path = _path("export_chrome_trace", "path", path)
+        path = _checks.path("export_chrome_trace", "path", path)
         entries = []
         for event in self._finished("export_chrome_trace"):
             details: dict[str, Any] = {"bytes": event.bytes}

@@ -263,7 +263,10 @@ class _Wrapper(Module):
 
 
 def make_module(func: AnyFunction, exec_n_args: int = 1) -> Any:
-    """A module class that calls `func` with all its inputs, and then with its own arguments."""
+    """A module class that calls `func` with its inputs, and then with its own arguments.
+
+    As in Jittor, it passes on all the inputs whatever `exec_n_args` is.
+    """
     return layer_of(func, getattr(func, "__name__", "Module"), __name__)
 
 

@@ -1,6 +1,5 @@
 """Ready-made parametrizations."""
 
-import math
 from typing import Any, TypeVar
 
 import surefoot as sf
@@ -15,7 +14,6 @@ __all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 
 _Module = TypeVar("_Module", bound=Module)
 _FIRST_ITERATIONS = 15
-_TAYLOR_TERMS = 14  # enough for float64 at a norm of 1/2
 
 
 class _WeightNorm(Module):
@@ -89,19 +87,6 @@ def spectral_norm(
         return register_parametrization(module, name, _SpectralNorm(weight, steps, dim, eps))
 
 
-def _exp_of_skew(skew: Tensor) -> Tensor:
-    """Square the Taylor series of a fraction of `skew`, in double precision."""
-    wide = skew.to(sf.promote_types(skew.dtype, sf.float64))
-    squarings = 0 if wide.is_meta else max(math.frexp(wide.detach().norm().item())[1] + 1, 0)
-    small, identity = wide / 2.0**squarings, sf.eye(wide.shape[-1]).to(wide)
-    result = identity
-    for order in range(_TAYLOR_TERMS, 0, -1):
-        result = identity + small @ result / order
-    for _ in range(squarings):
-        result = result @ result
-    return result.to(skew.dtype)
-
-
 class _Orthogonal(Module):
     """Maps the lower triangle of a tall matrix to orthonormal columns, which `base` rotates."""
 
@@ -128,7 +113,8 @@ class _Orthogonal(Module):
             if self.orthogonal_map == "cayley":
                 q = sf.linalg.solve(identity - skew / 2, identity + skew / 2)[..., :columns]
             else:
-                q = _exp_of_skew(skew)[..., :columns]
+                wide = skew.to(sf.promote_types(skew.dtype, sf.float32))
+                q = sf.linalg.matrix_exp(wide)[..., :columns].to(skew.dtype)
         q = self.base @ q if hasattr(self, "base") else q
         return q.mT if is_wide else q
 
