@@ -191,7 +191,10 @@ const Declarations declarations([] {
       "Whether it has no recorded history.");
   declare(
       "grad_fn(input) -> Node | None", kProperty,
-      [](const Tensor& input) { return handle_of(input.is_leaf() ? nullptr : input.edge().node); },
+      [](const Tensor& input) {
+        const Op::Suspend unnamed;  // a view's node may be made now, and must not take this name
+        return handle_of(input.is_leaf() ? nullptr : input.edge().node);
+      },
       "The node of the op that made it, or None.");
   declare("retains_grad(input)", kProperty, retains_grad,
           "Whether `retain_grad` has been called on it.");

@@ -148,6 +148,13 @@ def test_ops_keep_a_subclass_but_not_parameter(marked, call):
         assert type(call(nn.Parameter(sf.eye(2)))) is sf.Tensor
 
 
+def test_a_view_that_follows_a_write_is_not_named_for_the_question():
+    base = sf.ones(2, requires_grad=True) * 1
+    view = base[:1]
+    base.add_(1)
+    assert view.grad_fn.name() == "ViewBackward"
+
+
 def test_gradients_pass_through_a_subclass(marked):
     x = sf.ones(2, requires_grad=True)
     y = x.as_subclass(marked) * 3
