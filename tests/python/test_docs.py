@@ -26,6 +26,13 @@ def test_the_error_messages_are_the_real_ones():
     assert doctest.DocTestRunner().run(test) == (0, 5)
 
 
+def test_the_checkpoints_load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {}
+    exec("".join(blocks("docs/checkpoints.md", "python")), scope)
+    assert (scope["checkpoint"]["options"].lr, scope["model"].in_features) == (0.1, 4)
+
+
 def test_the_softmax_is_one_kernel(capsys):
     (source,) = blocks("docs/jit.md", "python")
     exec(source, {})
