@@ -25,7 +25,10 @@ ir::FunctionPtr function_for(ir::Program program) {
            known->source().results == program.results &&
            std::ranges::equal(known->source().inputs, program.inputs, same_input);
   });
-  if (found == recent.end()) *--found = std::make_shared<const ir::Function>(std::move(program));
+  if (found == recent.end()) {
+    found = &recent.back();
+    *found = std::make_shared<const ir::Function>(std::move(program));
+  }
   std::rotate(recent.begin(), found, found + 1);
   return recent[0];
 }
