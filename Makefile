@@ -59,15 +59,18 @@ sweep: build
 
 # Python itself is not instrumented, so the sanitizer's run-time library is loaded ahead of it.
 SANITIZED := $(BUILD)/sanitize
+SANITIZED_TESTS := layer_kernels sequence_kernels products small_ops narrow_registers graph_file
+UNDER_SANITIZER = \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED) python
 sanitize: $(VENV)/ready
 	$(CONFIGURE) -B $(SANITIZED) -DCMAKE_BUILD_TYPE=Sanitize
 	cmake --build $(SANITIZED)
 	$(SANITIZED)/tests/cpp/cpp_tests --gtest_brief=1
 	rm -rf $(SANITIZED)/surefoot && cp -R python/surefoot $(SANITIZED)/ && rm -f $(SANITIZED)/surefoot/_C*
 	cp $(SANITIZED)/bindings/_C.*.so $(SANITIZED)/surefoot/
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED) \
-		python tests/sweep/run.py $(ARGS)
+	$(UNDER_SANITIZER) -m pytest --capture=sys $(SANITIZED_TESTS:%=tests/python/test_%.py)
+	$(UNDER_SANITIZER) tests/sweep/run.py $(ARGS)
 
 reference: build
 	python tools/generate_reference.py
