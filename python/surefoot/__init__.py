@@ -77,7 +77,6 @@ half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
 
 __version__: str = _C._version()
-_launch.adopt()
 
 from surefoot import (  # noqa: E402
     autograd as autograd,
@@ -96,6 +95,8 @@ from surefoot.amp import *  # noqa: E402
 from surefoot.autograd.anomaly_mode import set_anomaly_enabled as set_anomaly_enabled  # noqa: E402
 from surefoot.utils.dlpack import to_dlpack as to_dlpack  # noqa: E402
 from surefoot.serialization import load as load, save as save  # noqa: E402
+
+_launch.adopt()
 
 
 def __getattr__(name: str) -> _Any:

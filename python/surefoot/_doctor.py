@@ -107,6 +107,26 @@ def _library(name: str) -> str:
     return f"ok ({version // unit}.{version % unit // (unit // 100)}, {path})"
 
 
+def _nccl() -> str:
+    from surefoot.distributed._nccl import find
+
+    library, problem = find()
+    if library is None:
+        return f"not used: {problem}"
+    return f"ok ({'.'.join(map(str, library.version))}, {library.path})"
+
+
+def _mpi() -> str:
+    """Loads the library and finds its launcher, but starts neither."""
+    from surefoot.distributed import _mpiexec, _session
+
+    try:
+        name, version = _session.load_mpi("doctor").get_vendor()
+        return f"ok ({name} {'.'.join(map(str, version))}, {_mpiexec.find('doctor')})"
+    except errors.Error as error:
+        return f"not used: {str(error).partition(': ')[2]}"
+
+
 def _gpus() -> str:
     found = map(sf.cuda.get_device_properties, range(sf.cuda.device_count()))
     names = [f"{p.name} (sm_{p.major}{p.minor}, {p.total_memory / 2**30:.1f} GiB)" for p in found]
@@ -135,7 +155,9 @@ def _facts() -> dict[str, object]:
         "memory limit": f"{sf.memory.limit() / 2**20:.0f} MiB",
         "cuda driver": _library("driver"),
         **{name: _library(name) for name in ("nvrtc", "cublaslt", "cudnn")},
+        "nccl": _nccl(),
         "gpus": _gpus(),
+        "mpi": _mpi(),
     }
 
 

@@ -4,7 +4,7 @@ import os
 import stat
 from typing import NamedTuple
 
-from surefoot import _C, errors
+from surefoot import _C
 
 # Where each launcher puts the fields of a `Place`. MPI's come first, as they may run under Slurm.
 _VARIABLES = {
@@ -68,6 +68,11 @@ def can_reach_launcher() -> bool:
         return False
 
 
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 def share_cores(ranks: int) -> None:
     """Take one share of the host's cores, unless the count of threads has been chosen."""
     if "SUREFOOT_NUM_THREADS" in os.environ or "OMP_NUM_THREADS" in os.environ:
@@ -83,15 +88,16 @@ def share_cores(ranks: int) -> None:
 
 
 def adopt() -> None:
-    """Under a launcher, set the variables that PyTorch's scripts read, and share the cores."""
-    if (found := place()) is None:
+    """Under a launcher: set PyTorch's variables, share the cores, and watch for failure."""
+    if (found := place()) is None or not can_reach_launcher():
         return
     for name, value in zip(_PYTORCH_VARIABLES, found, strict=True):
         if launcher() != "slurm" or name not in os.environ:
             os.environ[name] = str(value)
     os.environ.setdefault("MASTER_ADDR", "127.0.0.1")
     os.environ.setdefault("MASTER_PORT", "29500")
-    try:
-        share_cores(found.local_size)
-    except errors.Error:  # a bad setting is for the first op to report
-        return
+    share_cores(found.local_size)
+    if found.size > 1:
+        from surefoot.distributed import _failure
+
+        _failure.watch(found.rank)

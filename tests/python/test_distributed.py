@@ -1,5 +1,6 @@
 """The collectives and the messages between two ranks, on real MPI ranks."""
 
+# ruff: noqa: E501, PT018, RUF043  (a row of a table is one line)
 import datetime
 import os
 import re
@@ -15,6 +16,7 @@ from harness import read
 from surefoot import distributed as dist
 from surefoot import errors
 from surefoot.distributed import ReduceOp, _wire
+from surefoot.distributed.nn import functional
 
 world = ranks.World(__file__, 1, 2, 3)
 several = ranks.World(__file__, 3)
@@ -336,6 +338,46 @@ def test_a_world_begins_again_under_any_backend(backend):
     assert dist.get_backend() == (backend or "undefined")
     dist.all_reduce(tensor := sf.ones(1))
     assert tensor.item() == size
+
+
+def blanks(count):
+    return [sf.empty(2, dtype=sf.float64) for _ in range(count)]
+
+
+@several.cases(
+    [
+        lambda x: functional.all_reduce(x),
+        lambda x: functional.all_reduce(x, ReduceOp.AVG),
+        lambda x: functional.all_reduce(x, ReduceOp.MAX),
+        lambda x: functional.broadcast(x, 1),
+        lambda x: functional.reduce(x, 2, ReduceOp.AVG),
+        lambda x: sf.stack(functional.gather(x, 1)),
+        lambda x: functional.scatter(x.unbind(), 2),
+        lambda x: sf.stack(functional.all_gather(x)),
+        lambda x: functional.reduce_scatter(*blanks(1), x.unbind(), ReduceOp.AVG),
+        lambda x: sf.stack(functional.all_to_all(blanks(3), x.unbind())),
+        lambda x: functional.all_to_all_single(
+            x.new_empty([6, 3, 0][dist.get_rank()], 2), x, [2 - dist.get_rank()] * 3, [2, 1, 0]
+        ),
+    ]
+)
+def test_differentiable_collectives_against_finite_differences(function):
+    def loss(x):
+        result = function(x)
+        return (result**3 * mine(result.shape, "float64")).sum()
+
+    def slope(x):
+        return (sf.autograd.grad(loss(x), x, create_graph=True)[0] ** 2).sum()
+
+    def total(tensor):
+        return functional.all_reduce(tensor.detach()).item()
+
+    point = mine((3, 2), "float64").requires_grad_()
+    step = sf.tensor(values(dist.get_rank() + 9, (3, 2), "float64")) * 1e-6
+    for objective in loss, slope:
+        found = total((sf.autograd.grad(objective(point), point)[0] * step).sum())
+        expected = total(objective(point + step) - objective(point - step)) / 2
+        assert found == pytest.approx(expected, rel=1e-5) and expected != 0
 
 
 def pick(usual, odd):

@@ -10,6 +10,7 @@ from surefoot import _checks, _launch, _types, errors
 from surefoot.distributed import _groups, _session
 from surefoot.distributed._calls import Call, agree, result_of
 from surefoot.distributed._channel import Rounds, nothing
+from surefoot.distributed._errors import LAUNCH
 from surefoot.distributed._groups import Backend, GroupMember, ProcessGroup, checked_backend, world
 from surefoot.distributed._work import seconds_of
 
@@ -73,7 +74,7 @@ def _find_session(
         missing = "rank" if rank is None else "world_size"
         raise errors.ValueError(
             f"{_CALL}: {missing} or {missing.upper()} must be given, as no launcher has started "
-            "this process; or use python -m surefoot.distributed.run --nproc-per-node N script.py"
+            f"this process; or {LAUNCH}"
         )
     from surefoot.distributed import _rendezvous
 

@@ -90,7 +90,7 @@ class Call:
         return values
 
     def member(self, name: str, in_world: Any, in_group: Any, default: int | None = None) -> int:
-        """The rank in the group that `name` gives as one of the world, or `group_<name>` as it is."""
+        """The rank in the group, from `name`, a rank of the world, or from `group_<name>`."""
         ranks = self.group._ranks
         if in_group is not None:
             if in_world is not None:
@@ -120,8 +120,8 @@ class Call:
             if first.is_cuda and self.size > 1:
                 from surefoot.distributed import _device
 
-                self.carrier = _device.carrier(self, first, op) or self.carrier
-            if "nccl" in self.group._backend or self.group._backend == "undefined":
+                self.carrier = _device.carrier(self.name, self.group, first, op) or self.carrier
+            if self.group._may_use_nccl():
                 common["device"] = self.carrier.device.type
         self.terms = Terms(kind, **common)
 

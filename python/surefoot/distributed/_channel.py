@@ -113,15 +113,17 @@ class Channel:
             raise DistBackendError(f"rank {rank} has ended without making this call")
 
     def _run(self, call: str, terms: Terms, first: Any, rounds: Rounds) -> Steps:
-        if self.fault is not None:
-            raise Refusal(DistBackendError(f"{call}: the group has failed earlier: {self.fault}"))
-        if len(self._tags) < len(self.peers):
-            yield Pause(lambda: not self._strangers(), self._strangers)
-        step: Round | Pause = yield from self._agree(call, terms, *first)
         try:
+            if self.fault is not None:
+                raise Refusal(
+                    DistBackendError(f"{call}: the group has failed earlier: {self.fault}")
+                )
+            if len(self._tags) < len(self.peers):
+                yield Pause(lambda: not self._strangers(), self._strangers)
+            step: Round | Pause = yield from self._agree(call, terms, *first)
             while True:
                 if isinstance(step, Pause):
-                    yield step
+                    yield self._watching(step)
                 elif step[0] or step[1]:
                     yield self._exchange(*step)
                 step = next(rounds)
@@ -130,6 +132,19 @@ class Channel:
             return stop.value
         finally:
             rounds.close()
+
+    def _watching(self, pause: Pause) -> Pause:
+        """The same pause, which raises if it waits for a rank that has gone."""
+
+        def is_over() -> bool:
+            if pause.is_over():
+                return True
+            if self.directory.ends or self.wire.dead:
+                for rank in sorted(pause.awaited()):
+                    self.require_present(rank, self._finished)
+            return False
+
+        return Pause(is_over, pause.awaited, pause.size)
 
     def _strangers(self) -> list[int]:
         """The ranks whose tags are not known yet."""
@@ -153,17 +168,7 @@ class Channel:
                 transfer.send(self.ranks[peer], self._tag, outgoing[peer])
         if self.index in incoming:
             incoming[self.index].view()[:] = outgoing[self.index].view()
-
-        def is_over() -> bool:
-            if transfer.is_over():
-                self._transfer = None
-                return True
-            if self.directory.ends or self.wire.dead:
-                for rank in sorted(transfer.awaited()):
-                    self.require_present(rank, self._finished)
-            return False
-
-        return Pause(is_over, transfer.awaited, transfer.size)
+        return self._watching(Pause(transfer.is_over, transfer.awaited, transfer.size))
 
     def _agree(
         self, call: str, terms: Terms, outgoing: Mapping[int, Block], incoming: Mapping[int, Block]
@@ -214,7 +219,7 @@ def nothing() -> Rounds:
 
 
 def exchange_bytes(outgoing: Mapping[int, bytes], sources: Iterable[int]) -> Rounds:
-    """A collective whose result is the bytes from each of `sources`, which alone know the length."""
+    """A collective whose result is the bytes from each of `sources`, of any length."""
     blocks = {data: _blocks.of_bytes(data) for data in set(outgoing.values())}
     lengths = {peer: _blocks.fresh(_LENGTH.size) for peer in sources}
     yield (

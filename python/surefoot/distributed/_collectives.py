@@ -239,9 +239,7 @@ def reduce_scatter_tensor(
         call.agree_on(
             "reduce_scatter_tensor", checked_op(call.name, op, dtype), shape=shape_of(input)
         )
-        result = call.write(output)
-        sources = call.read(input).split([result.size] * call.size)
-        return call.carrier.reduce_scatter(sources, result, op, dtype)
+        return call.carrier.reduce_scatter_whole(call.read(input), call.write(output), op, dtype)
 
     return run("reduce_scatter_tensor", group, async_op, describe)
 

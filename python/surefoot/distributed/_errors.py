@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from surefoot import errors
 
 INSTALL = "pip install 'surefoot[distributed]'"
+LAUNCH = "use python -m surefoot.distributed.run --nproc-per-node N script.py"
 _MOST_LISTED = 8
 
 

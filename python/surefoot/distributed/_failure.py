@@ -1,5 +1,6 @@
 """Ending the whole job when this rank fails."""
 
+import atexit
 import contextlib
 import os
 import sys
@@ -9,10 +10,12 @@ from types import TracebackType
 from typing import Any
 
 from surefoot import _launch
+from surefoot.distributed._errors import named
 
 _EXIT_SECONDS = 5.0
 
 status = 0  # with which this process is about to exit, as far as that is known
+has_joined = False
 _watched: tuple[int, int] | None = None  # the rank, and its process
 
 
@@ -55,6 +58,17 @@ def watch(rank: int) -> None:
                 fail(130 if issubclass(kind, KeyboardInterrupt) else 1)
 
     sys.excepthook = hook
+    atexit.register(_alert_launcher)
+
+
+def _alert_launcher() -> None:
+    """MPICH's launcher overlooks the failure of a rank that has not started MPI."""
+    is_rank = _watched is not None and _watched[1] == os.getpid()
+    if status and is_rank and not has_joined and "PMI_FD" in os.environ:
+        from surefoot.distributed import _supervisor
+
+        flush()
+        _supervisor.abort_job(status)
 
 
 def end_job(wire: Any) -> None:
@@ -69,8 +83,6 @@ def end_job(wire: Any) -> None:
 def give_up(wire: Any, awaited: Collection[int]) -> None:
     """End the job from a rank that would have exited well."""
     global status
-    from surefoot.distributed._errors import named
-
     status = status or 1
     what = f"{named(awaited)} to end" if awaited else "a transfer that was cut short"
     say(f"rank {wire.rank} ends the job, as it cannot go on waiting for {what}")

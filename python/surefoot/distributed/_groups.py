@@ -73,6 +73,9 @@ class ProcessGroup:
         """The name of its backend."""
         return self._backend
 
+    def _may_use_nccl(self) -> bool:
+        return "nccl" in self._backend or self._backend == Backend.UNDEFINED
+
     def __repr__(self) -> str:
         return f"ProcessGroup(ranks={list(self._ranks)}, backend={self._backend!r})"
 

@@ -62,6 +62,11 @@ class Host:
         parts.insert(self._index, sources[self._index])
         fold(op, dtype, parts, result)
 
+    def reduce_scatter_whole(
+        self, source: Block, result: Block, op: ReduceOp, dtype: _types.dtype
+    ) -> Rounds:
+        return self.reduce_scatter(source.split([result.size] * self._size), result, op, dtype)
+
     def all_reduce(self, source: Block, result: Block, op: ReduceOp, dtype: _types.dtype) -> Rounds:
         if self._is_small(source):
             yield from self.reduce_scatter([source] * self._size, result, op, dtype)

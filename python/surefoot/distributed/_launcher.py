@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from surefoot.distributed import _failure, _mpiexec, _options, _session, _supervisor
@@ -72,7 +73,7 @@ def start(
 
 
 class Signals:
-    """Passes on a signal that ends the job. A second one, or the end of a grace period, kills it."""
+    """Passes on a signal that ends the job. A second one, or the grace's end, kills it."""
 
     def __init__(self, grace: float, is_alone: bool) -> None:
         self.received: int | None = None
@@ -86,14 +87,17 @@ class Signals:
         self._deadline = time.monotonic() + (self._grace if self.received is None else 0)
         self.received = self.received or number
 
-    def wait(self, process: "subprocess.Popen[bytes]") -> int:
-        """The process's exit status, as a shell gives it."""
+    def wait(
+        self, process: "subprocess.Popen[bytes]", check: Callable[[], None] = lambda: None
+    ) -> int:
+        """The process's exit status, as a shell gives it. `check` may end the wait."""
         is_passed_on = False
         send = os.killpg if self._is_alone else os.kill
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 code = process.wait(0.1)
                 return code if code >= 0 else 128 - code
+            check()
             if time.monotonic() > self._deadline:
                 send(process.pid, signal.SIGKILL)
             elif self.received is not None and not is_passed_on:
@@ -117,7 +121,7 @@ def _run(program: str, options: argparse.Namespace) -> int:
         if options.nnodes > 1 and not options.hosts:
             from surefoot.distributed import _nodes
 
-            status = _nodes.run(program, mpiexec, options, signals)
+            status = _nodes.run(mpiexec, options, signals)
         else:
             command = [*prefix, *supervisor(), job(options, restarts)]
             status = signals.wait(start(command, _mpiexec.environment()))

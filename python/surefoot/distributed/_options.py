@@ -1,13 +1,12 @@
 """The launcher's command line, which is torchrun's with a list of hosts and `--as`."""
 
 import argparse
-import os
 import re
 import shutil
 from typing import Any, NoReturn
 
 import surefoot as sf
-from surefoot import compat
+from surefoot import _launch, compat
 
 _MOST_RANKS_ON_A_HOST = 1024
 _HOST = re.compile(r"([A-Za-z0-9_][A-Za-z0-9_.-]*)(?::([0-9]{1,9})|\s+slots=([0-9]{1,9}))?")
@@ -59,8 +58,7 @@ def _ranks_per_host(parser: _Parser, text: str) -> int:
     if text in ("gpu", "auto") and sf.cuda.is_available():
         return sf.cuda.device_count()
     if text in ("cpu", "auto"):
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return _launch.usable_cores()
     if text == "gpu":
         parser.error("--nproc-per-node gpu needs a GPU, and there is none")
     if not (re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= _MOST_RANKS_ON_A_HOST):

@@ -13,8 +13,6 @@ from surefoot.distributed._engine import Engine, Operation, Pause, Refusal, Step
 from surefoot.distributed._errors import DistBackendError
 from surefoot.distributed._wire import PAIRS, Transfer
 
-_NOT_LISTENING = math.inf
-
 
 class _End:
     """One end of a message. `peer` is a rank of the world, or None for any sender."""
@@ -36,7 +34,7 @@ class _End:
 
 
 class Post:
-    """Matches this rank's sends and receives with those of the others, in the order of the calls."""
+    """Matches this rank's sends and receives with the others', in the order of the calls."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._wire = engine, engine.wire
@@ -127,7 +125,7 @@ class Post:
         absence = None
         for rank in end.awaited():
             try:
-                end.channel.require_present(rank, _NOT_LISTENING)
+                end.channel.require_present(rank, math.inf)
                 return
             except DistBackendError as error:
                 absence = absence or error

@@ -26,6 +26,9 @@ def _main(framework: str, kind: str, name: str, *arguments: str) -> None:
         if exit.code not in (None, 0):
             _failure.fail(exit.code if isinstance(exit.code, int) else 1)
         raise
+    except BaseException as error:  # which a script's own `sys.excepthook` would keep from ours
+        _failure.fail(130 if isinstance(error, KeyboardInterrupt) else 1)
+        raise
 
 
 if __name__ == "__main__":

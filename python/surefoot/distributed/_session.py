@@ -2,10 +2,10 @@
 
 import atexit
 import io
-import math
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from surefoot import _launch
@@ -16,7 +16,7 @@ from surefoot.distributed._errors import INSTALL, DistError, DistStoreError
 from surefoot.distributed._pairs import Post
 from surefoot.distributed._wire import Wire
 
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS, _CLEARING_SECONDS = 3.0, 10.0
 
 current: "Session | None" = None
 _starter: threading.Thread | None = None
@@ -29,6 +29,14 @@ class Session:
         self.wire, self.engine = wire, Engine(wire)
         self.directory, self.post = Directory(self.engine), Post(self.engine)
         self._owns_mpi = owns_mpi
+        self._has_launcher = True
+
+    def stand_alone(self, find_dead: Callable[[], set[int]]) -> None:
+        """No launcher will end this process, so it watches the others, and ends without them."""
+        from multiprocessing import util
+
+        self.wire.find_dead, self._has_launcher = find_dead, False
+        util.Finalize(None, self.leave, exitpriority=20)  # a forked child runs no `atexit`
 
     def report_unseen_errors(self) -> None:
         while self.engine.failures:
@@ -52,8 +60,10 @@ class Session:
             for rank in others:
                 wire.note(rank, "left")
 
+        awaited = others if self._has_launcher else set()
+
         def is_over() -> bool:
-            return bool(wire.dead - wire.left) or (wire.left >= others and engine.is_idle())
+            return wire.left >= awaited and engine.is_idle()
 
         try:
             # After a time-out, the rank that caused it may never come.
@@ -61,20 +71,25 @@ class Session:
             engine.wait_until(is_over, _GRACE_SECONDS)
             engine.stop()
             self.report_unseen_errors()
-            is_clean = wire.left >= others and _within(_GRACE_SECONDS, wire.clear)
+            if not self._has_launcher:
+                return
+            is_clean = wire.left >= others and _within(_CLEARING_SECONDS, wire.clear)
         except KeyboardInterrupt:
             _failure.status, is_clean = 130, False
-        if is_clean and self._owns_mpi:
-            wire.mpi.Finalize()
-        elif not is_clean and not wire.dead:
+        if not is_clean:
             _failure.give_up(wire, others - wire.left)
+        if self._owns_mpi:
+            wire.mpi.Finalize()
 
 
-def _within(seconds: float, is_over: Any) -> bool:
+def _within(
+    seconds: float, is_over: Callable[[], bool], check: Callable[[], None] = lambda: None
+) -> bool:
     deadline, pause = time.monotonic() + seconds, 1e-4
     while not is_over():
         if time.monotonic() > deadline:
             return False
+        check()
         time.sleep(pause := min(pause * 1.2, 0.005))
     return True
 
@@ -93,50 +108,47 @@ def load_mpi(call: str) -> Any:
     return MPI
 
 
-def _start(call: str, mpi: Any, timeout: float) -> None:
+def _start(mpi: Any) -> threading.Thread:
     """Start MPI on another thread, as it waits for all ranks, and sees no Ctrl-C meanwhile."""
-    global _starter
     import ctypes
 
-    if _starter is None:
-        # mpi4py's own call would keep the GIL.
-        start = ctypes.CDLL(mpi.__file__).MPI_Init_thread
-        arguments = None, None, mpi.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int())
-        _starter = threading.Thread(target=start, args=arguments, daemon=True)
-        _starter.start()
-    _starter.join(min(timeout, threading.TIMEOUT_MAX))
-    if _starter.is_alive():
-        _failure.status = 1
-        raise DistStoreError(
-            f"{call}: timed out after {timeout:g} s waiting for all ranks to start"
-        )
-    for comm in (mpi.COMM_SELF, mpi.COMM_WORLD):
-        comm.Set_errhandler(mpi.ERRORS_RETURN)
+    start = ctypes.CDLL(mpi.__file__).MPI_Init_thread  # mpi4py's own call would keep the GIL
+    arguments = None, None, mpi.THREAD_MULTIPLE, ctypes.byref(ctypes.c_int())
+    (thread := threading.Thread(target=start, args=arguments, daemon=True)).start()
+    return thread
 
 
-def join(call: str, timeout: float = math.inf) -> Session:
-    """The session of the job that MPI's launcher has started."""
-    global current
-    if current is not None and current.wire.comm is not None:
+def join(call: str, timeout: float, check: Callable[[], None] = lambda: None) -> Session:
+    """The session of the job that MPI's launcher has started. `check` may end the wait for it."""
+    global current, _starter
+    if current is not None:
         return current
+
+    def wait_until(is_over: Callable[[], bool]) -> None:
+        if not _within(timeout, is_over, check):
+            raise DistStoreError(
+                f"{call}: timed out after {timeout:g} s waiting for all ranks to start"
+            )
+
     mpi = load_mpi(call)
-    if mpi.Is_finalized():
+    if _starter is None and mpi.Is_finalized():
         raise DistError(f"{call}: MPI cannot start again, and MPI.Finalize() has been called")
-    if owns_mpi := _starter is not None or not mpi.Is_initialized():
+    if _starter is None and not mpi.Is_initialized():
         if not _launch.can_reach_launcher():
             raise DistError(
                 f"{call}: only a process that the launcher has started can be a rank, and this "
                 "one was started by a rank"
             )
-        _start(call, mpi, timeout)
+        _starter = _start(mpi)
+    if owns_mpi := (starter := _starter) is not None:
+        wait_until(lambda: not (starter and starter.is_alive()))
+        for each in (mpi.COMM_SELF, mpi.COMM_WORLD):
+            each.Set_errhandler(mpi.ERRORS_RETURN)
     comm, request = mpi.COMM_WORLD.Idup()  # so that a script's own messages cannot meet ours
-    if not _within(timeout, request.Test):
-        _failure.status = 1
-        raise DistStoreError(
-            f"{call}: timed out after {timeout:g} s waiting for all ranks to start"
-        )
+    wait_until(request.Test)
     comm.Set_errhandler(mpi.ERRORS_RETURN)
     current = Session(Wire(mpi, comm), owns_mpi)
+    _failure.has_joined = True
     _failure.watch(current.wire.rank)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a launcher's pipe, and its end is a SIGKILL
         sys.stdout.reconfigure(line_buffering=True)

@@ -46,6 +46,14 @@ def dying_with_parent() -> Callable[[], None] | None:
     return arrange
 
 
+def abort_job(status: int) -> None:
+    """Have MPICH's launcher end all ranks, whether or not this one has started MPI."""
+    time.sleep(_LAST_WORDS_SECONDS)
+    with contextlib.suppress(OSError):
+        os.write(int(os.environ["PMI_FD"]), f"cmd=abort exitcode={status}\n".encode())
+        time.sleep(1)
+
+
 def _environment(job: dict[str, Any]) -> dict[str, str]:
     environment: dict[str, str] = {**os.environ, **job["environment"]}
     for name, sources in _PLACE.items():
@@ -86,27 +94,30 @@ def _run(job: dict[str, Any], environment: dict[str, str]) -> tuple[int, str]:
     return code, f"(process {rank.pid} on {os.uname().nodename}) {_describe(code)}"
 
 
+def _leave_receipt(job: dict[str, Any], name: str) -> None:
+    """For a launcher on this host, to which mpiexec on another reports nothing."""
+    if job["receipts"]:
+        os.mkdir(os.path.join(job["receipts"], name))
+
+
 def _main() -> int:
     word = os.environ.pop(JOB_VARIABLE, None) or sys.argv[1]
     job = json.loads(base64.b32decode(word.replace("0", "=")))
     environment = _environment(job)
     for number in ENDING_SIGNALS:  # they are sent to the whole process group, so the rank has them
         signal.signal(number, lambda *_: None)
+    _leave_receipt(job, f"began-{environment['RANK']}")
     code, story = _run(job, environment)
     status = code if code >= 0 else 128 - code
     if code:
         with contextlib.suppress(OSError):
             os.write(2, f"surefoot.distributed: rank {environment['RANK']} {story}\n".encode())
-    if job["receipts"] and not code:
-        os.mkdir(os.path.join(job["receipts"], environment["RANK"]))
+    else:
+        _leave_receipt(job, f"ended-{environment['RANK']}")
     if os.getpgid(0) == os.getpid():  # what the rank has left behind would hold the job open
         os.killpg(0, signal.SIGTERM)
     if code and "PMI_FD" in os.environ:
-        # MPICH's launcher overlooks the failure of a rank that has not started MPI.
-        time.sleep(_LAST_WORDS_SECONDS)
-        with contextlib.suppress(OSError):
-            os.write(int(os.environ["PMI_FD"]), f"cmd=abort exitcode={status}\n".encode())
-            time.sleep(1)
+        abort_job(status)
     return status
 
 

@@ -44,6 +44,7 @@ class Transfer:
         if self._requests and not self._wire.test_all(self._requests):
             return False
         self._wire.unfinished.discard(self)
+        self._requests, self._messages = [], []
         return True
 
     def awaited(self) -> set[int]:
@@ -74,7 +75,7 @@ class Wire:
         self.dead: set[int] = set()  # ranks that will not even finish what they have started
         self.find_dead: Callable[[], set[int]] = set
         self._next_life_check = 0.0
-        self._outbox: deque[Transfer] = deque()
+        self._outbox: list[tuple[int, Transfer]] = []
         self._inbox: deque[tuple[int, Transfer, bytes | bytearray]] = deque()
 
     def note(self, rank: int, kind: str, *fields: Any) -> None:
@@ -86,10 +87,10 @@ class Wire:
             self._inbox.append((rank, transfer, data))
         else:
             transfer.send(rank, NOTES, data)
-            self._outbox.append(transfer)
+            self._outbox.append((rank, transfer))
 
     def is_flushed(self) -> bool:
-        return not (self._outbox or self._inbox)
+        return not (self._inbox or self._outbox)
 
     def poll(self) -> None:
         while self.comm is not None and self.comm.Iprobe(self.mpi.ANY_SOURCE, NOTES, self._status):
@@ -98,8 +99,12 @@ class Wire:
             rank, _, data = self._inbox.popleft()
             kind, *fields = json.loads(data)
             self.handlers[kind](rank, *fields)
-        while self._outbox and self._outbox[0].is_over():
-            self._outbox.popleft()
+        if self._outbox:
+            self._outbox = [
+                (rank, each)
+                for rank, each in self._outbox
+                if not (each.is_over() or rank in self.dead)
+            ]
         if (now := time.monotonic()) > self._next_life_check:
             self._next_life_check = now + _LIFE_CHECK_SECONDS
             self.dead = self.find_dead()
@@ -115,7 +120,7 @@ class Wire:
         self.left.add(rank)
 
     def require_alive(self, rank: int) -> None:
-        if rank in self.dead:
+        if rank in self.dead and rank not in self.left:
             raise DistBackendError(f"rank {rank} has ended abruptly")
 
     def clear(self) -> bool:

@@ -1,0 +1,1 @@
+"""The part of `torch.distributed.elastic` that scripts for torchrun import."""
