@@ -69,6 +69,34 @@ def test_float32_accuracy(name):
     assert_same(read(getattr(sf, name)(sf.tensor(x)[3::7])), got[3::7])
 
 
+@pytest.mark.parametrize(
+    ("name", "reference", "ulps"),
+    [
+        ("atan2", np.arctan2, 4),
+        ("hypot", np.hypot, 0.51),
+        ("pow", np.power, 0.6),
+        ("fmod", np.fmod, 0),
+        ("copysign", np.copysign, 0),
+    ],
+)
+@np.errstate(all="ignore")
+def test_float32_accuracy_with_two_arguments(name, reference, ulps):
+    corners = np.float32([0, 2**-149, 0.1, 0.5, 1, 2, 3, 2**22 + 1, 2**24, 3e38, np.inf, np.nan])
+    corners = np.concatenate([corners, -corners])
+    x = np.concatenate([np.repeat(corners, corners.size), arguments(), arguments()])
+    shuffled = np.random.default_rng(0).permutation(arguments())
+    y = np.concatenate([np.tile(corners, corners.size), shuffled, shuffled.round()])
+    got = read(getattr(sf, name)(sf.tensor(x), sf.tensor(y)))
+    exact = reference(x.astype("float64"), y.astype("float64"))
+    rounded = exact.astype("float32")
+    special = ~np.isfinite(rounded) | (exact == 0)
+    assert_same(got[special], rounded[special])
+    unit = np.spacing(np.minimum(np.abs(rounded), np.float32(3e38)))
+    errors = np.where(special, 0, np.abs(got - exact) / unit)
+    worst = errors.argmax()
+    assert errors[worst] <= ulps, f"{name}({x[worst]!r}, {y[worst]!r}) is {got[worst]}"
+
+
 def every(half):
     return np.arange(1 << 16, dtype="uint16").view(HALVES[half])
 

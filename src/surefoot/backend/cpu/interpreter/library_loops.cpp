@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "surefoot/backend/cpu/interpreter/loops.h"
+#include "surefoot/backend/cpu/isa/elementary.h"
 
 namespace surefoot::cpu {
 namespace {
@@ -47,7 +48,10 @@ Loop find(ir::Opcode opcode) {
 }  // namespace
 
 Loop find_library_loop(ir::Opcode opcode, DType dtype) {
-  if (dtype == DType::Float32) return find<float>(opcode);
+  if (dtype == DType::Float32) {
+    const Loop vectorised = SUREFOOT_FOR_ACTIVE_ISA(find_elementary_loop)(opcode);
+    return vectorised != nullptr ? vectorised : find<float>(opcode);
+  }
   return dtype == DType::Float64 ? find<double>(opcode) : nullptr;
 }
 
