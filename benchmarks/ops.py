@@ -135,7 +135,11 @@ ROUGH: dict[str, Any] = {"tolerance": 5e-2}
 def _pointwise() -> None:
     for name in ["abs", "cos", "exp", "floor", "relu", "sigmoid", "sin", "tanh"]:
         method(name)
-    for name in ["log", "sqrt", "rsqrt"]:
+    for name in ["atan", "sinh", "asinh"]:
+        method(name, transposed=False)
+    op("atan2", lambda _, x, y: x.atan2(y), X, X, transposed=False)
+    op("remainder", lambda _, x: x % 0.25, transposed=False)
+    for name in ["log", "log2", "sqrt", "rsqrt"]:
         method(name, on=POSITIVE)
     for name in ["elu", "gelu", "leaky_relu", "silu"]:
         functional(name)
@@ -204,6 +208,12 @@ def _reductions() -> None:
             method(name, dim, on=on, title=f"{name}({title})")
     method("cumsum", 0, on=_flat, title="cumsum(flat)", transposed=False)
     method("cumsum", 1, on=MASK, title="cumsum[bool]", **FORWARD)
+    op("cumprod", lambda _, x: x.cumprod(1), lambda d: d.normal() / 64 + 1)
+    op("cummax", lambda _, x: x.cummax(1), **FORWARD)
+    op("median(rows)", lambda _, x: x.median(1).values, **FORWARD)
+    op("bincount", lambda _, x: x.flatten().bincount(), _places, transposed=False, **FORWARD)
+    op("sort(columns)", lambda _, x: x.sort(dim=0, stable=True), transposed=False, **FORWARD)
+    op("topk(columns)", lambda _, x: x.topk(5, 0).values, transposed=False, **FORWARD)
     op("sort(rows)", lambda _, x: x.sort(stable=True))
     op("sort(short rows)", lambda _, x: x.sort(stable=True), _short, **FORWARD)
     op("sort(flat)", lambda _, x: x[::4].sort(stable=True), _flat, transposed=False, **FORWARD)
@@ -234,6 +244,8 @@ def _movement() -> None:
     for dim in [0, 1]:
         op(f"cat({dim})", lambda fw, x, y, d=dim: fw.cat([x, y], d), X, X)
         op(f"flip({dim})", lambda _, x, d=dim: x.flip(d))
+        op(f"roll({dim})", lambda _, x, d=dim: x.roll(3, d))
+        op(f"index_add({dim})", _index_add(dim), X, _picks, X)
         op(f"repeat_interleave({dim})", lambda _, x, d=dim: x.repeat_interleave(2, d))
         op(f"gather({dim})", lambda _, x, i, d=dim: x.gather(d, i), X, _places)
         op(f"index_select({dim})", lambda _, x, i, d=dim: x.index_select(d, i), X, _picks)
@@ -256,9 +268,31 @@ def _movement() -> None:
     method("nonzero", on=MASK, **FORWARD)
     op("embedding", lambda fw, w, i: fw.nn.functional.embedding(i, w), X, _picks)
     op("embedding(narrow)", _narrow_embedding, lambda d: d.normal(d.rows, 16), _places)
+    op("embedding_bag", _bags, lambda d: d.normal(d.rows, 64), _places, transposed=False)
+    op("scatter_add(edges)", _messages, lambda d: d.normal(d.rows * 16, 16), _picks)
     op("one_hot", lambda fw, i: fw.nn.functional.one_hot(i, 1024), _labels, **FORWARD)
     for mode in ["constant", "reflect", "replicate"]:
         functional("pad", IMAGE, title=f"pad({mode})", pad=(1, 1, 1, 1), mode=mode)
+    functional("pad", IMAGE, title="pad(crop)", pad=(2, -2, 2, -2))
+    op("fold", _fold, lambda d: d.normal(2, d.pick(9, 288), 24 * 24))
+
+
+def _index_add(dim: int) -> Callable[..., Any]:
+    return lambda _, x, index, y: x.index_add(dim, index, y.narrow(dim, 0, len(index)))
+
+
+def _bags(fw: Any, weight: Any, places: Any) -> Any:
+    return fw.nn.functional.embedding_bag(places[:, :20], weight)
+
+
+def _messages(fw: Any, values: Any, nodes: Any) -> Any:
+    """As a graph network sums along its edges: the index is one column, expanded."""
+    index = nodes.repeat(16)[:, None].expand_as(values)
+    return fw.zeros(len(nodes), 16).scatter_add(0, index, values)
+
+
+def _fold(fw: Any, patches: Any) -> Any:
+    return fw.nn.functional.fold(patches, 24, 3, padding=1)
 
 
 def _rgb(data: Data) -> Any:
@@ -301,6 +335,9 @@ def _layers() -> None:
     def batch(data: Data) -> Any:
         return data.normal(*data.pick((4, 8, 8), (64, 64, 64)))
 
+    def grid(data: Data) -> Any:
+        return data.normal(*data.pick((2, 8, 8, 2), (16, 20, 20, 2))) / 2
+
     def heads(data: Data) -> Any:
         return data.normal(*data.pick((2, 2, 8, 16), (4, 4, 128, 64)))
 
@@ -319,6 +356,7 @@ def _layers() -> None:
     _convolution("depthwise", 32, 3, groups=32)
     functional("conv_transpose2d", IMAGE, lambda d: d.normal(32, 8, 4, 4), stride=2, padding=1)
     functional("conv1d", lambda d: d.normal(8, 32, d.columns), lambda d: d.normal(32, 32, 3))
+    functional("grid_sample", IMAGE, grid, align_corners=False)
     functional("max_pool2d", IMAGE, kernel_size=3, stride=2, padding=1)
     functional("avg_pool2d", IMAGE, kernel_size=2)
     functional("adaptive_avg_pool2d", IMAGE, output_size=1)

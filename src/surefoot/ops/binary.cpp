@@ -122,8 +122,16 @@ Tensor div(const Operand& input, const Operand& other,
 
 Tensor floor_divide(const Operand& input, const Operand& other) {
   const Op op{"floor_divide"};
-  return map(
-      division_dtype(input, other), [](Expr a, Expr b) { return floor_div(a, b); }, input, other);
+  const DType dtype = division_dtype(input, other);
+  if (is_integer(dtype) && !other.is_tensor() && other.scalar().real() > 0) {
+    // The complement of a negative number is not negative, so truncating it rounds the right way.
+    const auto formula = [](Expr a, Expr b) {
+      const Expr sign = select(a < 0, constant(a.program(), -1, a.dtype()), 0);
+      return ((a ^ sign) / b) ^ sign;
+    };
+    return map(dtype, formula, input, other);
+  }
+  return map(dtype, [](Expr a, Expr b) { return floor_div(a, b); }, input, other);
 }
 
 Tensor remainder(const Operand& input, const Operand& other) {

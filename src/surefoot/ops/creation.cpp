@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "surefoot/core/checked.h"
+#include "surefoot/core/thread_pool.h"
 #include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/checks.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -13,6 +15,23 @@ namespace {
 
 Device device_of(const TensorOptions& options) {
   return resolve(options.device.value_or(Device{}));
+}
+
+/// The formula of `linspace`, with a loop for each half in place of a choice at each element.
+Tensor spaced_floats(double first, double last, const Shape& shape) {
+  const int64_t gaps = shape.numel() - 1;
+  const double stride = (last - first) / static_cast<double>(gaps);
+  const auto fill = [=](void* memory) {
+    auto* values = static_cast<float*>(memory);
+    parallel_for(gaps + 1, 1 << 15, [=](int64_t begin, int64_t end) {
+      const int64_t middle = std::clamp((gaps + 1) / 2, begin, end);
+      for (int64_t i = begin; i < middle; ++i)
+        values[i] = static_cast<float>(first + (stride * static_cast<double>(i)));
+      for (int64_t i = middle; i < end; ++i)
+        values[i] = static_cast<float>(last - (stride * static_cast<double>(gaps - i)));
+    });
+  };
+  return {engine::from_host(DType::Float32, gaps + 1, {}, fill), DType::Float32, shape};
 }
 
 TensorOptions floating_by_default(TensorOptions options) {
@@ -130,6 +149,11 @@ Tensor linspace(const Scalar& start, const Scalar& end, int64_t steps,
     const Scalar x = end_point(given, dtype, argument);
     return exact(is_complex(dtype) ? Scalar::complex(x.real(), x.imag()) : x.real());
   };
+  if (const Device device = device_of(options); device.is_cpu() && dtype == DType::Float32 &&
+                                                engine::Recorder::current == nullptr && steps > 1) {
+    const double first = wide(start, "start").scalar.real();
+    return options.finish(spaced_floats(first, wide(end, "end").scalar.real(), {steps}));
+  }
   // Each half is measured from its own end, so that both ends are exact.
   const auto formula = [](Expr first, Expr last, Expr gaps, Expr i) {
     const Expr stride = (last - first) / maximum(gaps, 1);

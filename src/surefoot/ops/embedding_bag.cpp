@@ -1,10 +1,13 @@
 #include "surefoot/ops/embedding_bag.h"
 
+#include "surefoot/backend/picking.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/take.h"
+#include "surefoot/ops/tuned.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
@@ -51,6 +54,36 @@ Bags bags_of(const Tensor& input, const OptionalTensor& offsets, bool include_la
   return bags_at(*offsets, input.numel(), include_last_offset);
 }
 
+bool can_tune_sums(const Tensor& weight, int64_t entries, int64_t bags) {
+  constexpr int64_t kLargestMeanBag = 1024;  // beyond which a float32 sum may drift
+  return can_select(weight.device()) && weight.dtype() == DType::Float32 &&
+         weight.is_contiguous() && weight.numel() > 0 && weight.size(1) <= INT32_MAX &&
+         entries > 0 && entries / kLargestMeanBag < bags;
+}
+
+/// Adds each row to its bag as it is looked up, so that the rows are never stored.
+Tensor tuned_sums(const Tensor& weight, const Tensor& input, const Bags& bags, int64_t skipped) {
+  const Tensor indices = copy(reshaped(cast(input, DType::Int64), {input.numel()}));
+  const Tensor numbers = row_major(bags.numbers);
+  const Shape shape{bags.count, weight.size(1)};
+  const BagProblem problem{weight.size(0), shape[1], input.numel(), bags.count, skipped};
+  const auto results = engine::replayable_call(
+      {&weight.view(), &indices.view(), &numbers.view()}, {{DType::Float32, shape.numel()}},
+      8.0 * static_cast<double>(input.numel()) * static_cast<double>(shape[1]),
+      [problem](const engine::Call& call) {
+        run_bag_sums(problem, tuned::operand(call, 0),
+                     static_cast<const int64_t*>(call.operands[1]),
+                     static_cast<const int64_t*>(call.operands[2]), tuned::result(call, 0));
+      });
+  return record(
+      tuned::floats(results[0], shape), {weight}, {indices, numbers},
+      [skipped, whole = weight.shape()](const Backward& context) {
+        const Tensor used = where(eq(context.saved(0), skipped), -1, context.saved(0));
+        return Gradients{reindex_reduce(take_slices(context.grad(), 0, context.saved(1)),
+                                        Combine::Add, whole, slices_mapping(whole, 0, used))};
+      });
+}
+
 }  // namespace
 
 Tensor embedding_bag(const Tensor& input, const Tensor& weight, const OptionalTensor& offsets,
@@ -71,24 +104,35 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const OptionalTe
     require_same_device(weight, *per_sample_weights);
   }
   const Bags bags = bags_of(input, offsets, include_last_offset);
-  // The last check, since with `max_norm` it goes on to change `weight`.
-  const Tensor looked_up =
-      embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq);
+  require_rank("weight", weight, 2);
+  const int64_t size = weight.size(0);
+  require<ValueError>(!padding_idx || (*padding_idx >= -size && *padding_idx < size),
+                      "padding_idx must be in [", -size, ", ", size, "), got ",
+                      padding_idx.value_or(0));
+  const int64_t skipped = padding_idx ? (*padding_idx + size) % size : -1;
 
   const Shape column{input.numel(), 1};
-  Tensor rows =
-      cast(reshaped(looked_up, {input.numel(), weight.size(1)}), math_dtype(weight.dtype()));
-  if (per_sample_weights) rows = rows * reshaped(*per_sample_weights, column);
   Tensor numbers = reshaped(bags.numbers, column);
-  if (padding_idx) {
-    const int64_t skipped = *padding_idx < 0 ? *padding_idx + weight.size(0) : *padding_idx;
-    numbers = where(eq(cast(reshaped(input, column), DType::Int64), skipped), -1, numbers);
-  }
   const auto collect = [&](const Tensor& values, Combine combine) {
     return reindex_reduce(values, combine, {bags.count, values.size(1)},
                           {{values.shape(), {Index::extra(0), coordinate(1)}}, {numbers}});
   };
-  const Tensor totals = collect(rows, kind == Mode::Max ? Combine::Maximum : Combine::Add);
+  const bool is_tuned = kind != Mode::Max && !max_norm && !scale_grad_by_freq &&
+                        !per_sample_weights && can_tune_sums(weight, input.numel(), bags.count);
+  Tensor rows;
+  if (is_tuned) {
+    require_in_range("input", input, 0, size);
+  } else {
+    // The last check, since with `max_norm` it goes on to change `weight`.
+    rows = embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq);
+    rows = cast(reshaped(rows, {input.numel(), weight.size(1)}), math_dtype(weight.dtype()));
+    if (per_sample_weights) rows = rows * reshaped(*per_sample_weights, column);
+  }
+  if (padding_idx)
+    numbers = where(eq(cast(reshaped(input, column), DType::Int64), skipped), -1, numbers);
+  const Tensor totals = is_tuned
+                            ? tuned_sums(weight, input, bags, skipped)
+                            : collect(rows, kind == Mode::Max ? Combine::Maximum : Combine::Add);
   if (kind == Mode::Sum) return cast(totals, weight.dtype());
   const Tensor sizes = collect(filled_like(numbers, 1), Combine::Add);
   return cast(kind == Mode::Mean ? totals / maximum(sizes, 1) : where(gt(sizes, 0), totals, 0),

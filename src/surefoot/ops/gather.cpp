@@ -375,7 +375,7 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   }
   require<ValueError>(num_classes >= 1, "num_classes must be at least 1, or -1, got ", num_classes);
   require_in_range("tensor", tensor, 0, num_classes);
-  if (num_classes >= 32 && tensor.numel() >= 128) {
+  if (num_classes >= 8 && tensor.numel() >= 4096 / num_classes) {
     const Shape shape = concat(tensor.shape(), {num_classes});
     const Tensor column = unsqueeze(tensor, -1);
     return reindex_reduce(filled({}, 1, DType::Int64, tensor.device()), Combine::Assign, shape,

@@ -128,18 +128,25 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mod
   Mapping mapping{{concat(concat(lead, Ints(rank, count)), {points.numel()}), coordinates(2)}};
   const Shape row = concat(concat({lead[0]}, Ints(rank + 1, 1)), {points.numel()});
   Tensor weights;
+  Tensor places;  // within a channel, or -1; they are found once for all channels
   for (int dim = 0; dim < rank; ++dim) {
     const Axis axis{static_cast<double>(spatial[dim]), align_corners};
     const Taps taps =
         taps_at(axis.position(reshaped(select(grid, -1, rank - 1 - dim), row)),
                 positions_along(count, dim, rank + 1, input.device()), axis, filter, border);
-    mapping.map.indices.push_back(Index::extra(dim));
-    mapping.extras.push_back(
-        cast(map([](Expr at) { return select(is_nan(at), -1, at); }, taps.sources), DType::Int64));
+    const auto extend = [](Expr outer, Expr source, Expr size) {
+      const Expr at = cast(select(is_nan(source), -1, source), DType::Int64);
+      return select((outer >= 0) & (at >= 0) & (at < size), (outer * size) + at, -1);
+    };
+    places = map(DType::Int64, extend, dim == 0 ? Operand(0) : places, exact(taps.sources),
+                 spatial[dim]);
     weights = dim == 0 ? taps.weights : weights * taps.weights;
   }
+  mapping.map.indices.push_back(Index::extra(0));
+  mapping.extras = {places};
+  const Tensor channels = reshaped(input, concat(lead, {spatial.numel()}));
   const Tensor sums =
-      reduce(reindex(input, mapping) * weights, Combine::Add, DimSet::range(2, 2 + rank));
+      reduce(reindex(channels, mapping) * weights, Combine::Add, DimSet::range(2, 2 + rank));
   return reshaped(cast(sums, input.dtype()), concat(lead, points));
 }
 

@@ -105,15 +105,30 @@ Tensor cat(const TensorList& tensors, int64_t dim) {
 
 Tensor stack(const TensorList& tensors, int64_t dim) {
   const Op op{"stack"};
-  TensorList pieces;
-  pieces.reserve(tensors.size());
-  for (const Tensor& piece : tensors) {
-    require<ValueError>(piece.shape() == tensors[0].shape(), "tensors[", pieces.size(),
-                        "] must have the shape of tensors[0], ", tensors[0].shape(), ", got ",
-                        piece.shape());
-    pieces.push_back(unsqueeze(piece, dim));
+  require<ValueError>(!tensors.empty(), "tensors must hold at least one tensor");
+  const int count = piece_count(std::ssize(tensors));
+  const Tensor& model = tensors[0];
+  const int at = wrap_dim(dim, model.rank() + 1);
+  DType dtype = model.dtype();
+  for (int i = 0; i < count; ++i) {
+    require<ValueError>(tensors[i].shape() == model.shape(), "tensors[", i,
+                        "] must have the shape of tensors[0], ", model.shape(), ", got ",
+                        tensors[i].shape());
+    require_same_device(model, tensors[i]);
+    dtype = promote(dtype, tensors[i].dtype());
   }
-  return cat(pieces, dim);
+  Ints sizes = model.shape().sizes();
+  sizes.insert(at, count);
+  const Shape shape(sizes);
+  const View result(engine::allocate(dtype, shape.numel(), model.device()), dtype, shape);
+  View slot = selected(result, at, 0);
+  for (int i = 0; i < count && shape.numel() > 0; ++i, slot.offset += result.strides[at])
+    engine::write(slot, cast(tensors[i], dtype).view(), engine::Visibility::Private);
+  return record(Tensor(result), {tensors.begin(), tensors.end()}, {},
+                [at](const Backward& context) {
+                  const TensorList pieces = pieces_of(context.grad(), at, std::nullopt);
+                  return Gradients(pieces.begin(), pieces.end());
+                });
 }
 
 Tensor hstack(const TensorList& tensors) {

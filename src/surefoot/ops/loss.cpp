@@ -6,6 +6,7 @@
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/reduction.h"
 #include "surefoot/ops/softmax_tuned.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
 
@@ -44,17 +45,34 @@ Operand class_weights(const Tensor& input, const OptionalTensor& weight) {
                                .reduced(input.shape(), true));
 }
 
+/// Whether `target` is known to be valid and to hold no `ignore_index`, and is few enough for a
+/// float32 to count.
+bool ignores_none(const Tensor& input, const Tensor& target, int64_t ignore_index) {
+  const int dim = class_dim(input);
+  if (target.numel() > (1 << 24) ||
+      target.shape() != DimSet::only(dim).reduced(input.shape(), false))
+    return false;
+  const auto range = quick_range(target);
+  return range && range->min >= 0 && range->max < input.size(dim) &&
+         (ignore_index < range->min || ignore_index > range->max);
+}
+
+/// The score of each sample's class, or 0 for class -1.
+Tensor picked(const Tensor& scores, const Tensor& classes) {
+  const int dim = class_dim(scores);
+  const Tensor column = reshaped(classes, scores.shape().with(dim, 1));
+  return reshaped(take_elements(scores, dim, column), classes.shape());
+}
+
 /// From log-probabilities in a math dtype.
 Tensor class_loss(const Tensor& log_p, const Tensor& classes, const OptionalTensor& weight,
                   Reduction reduction, double smoothing) {
   const int dim = class_dim(log_p);
   const DType dtype = log_p.dtype();
-  std::vector<Index> indices = coordinates(classes.rank());
-  indices.insert(indices.begin() + dim, Index::extra(0));
-  const Tensor picked = reindex(log_p, {{classes.shape(), indices}, {classes}});
   const Tensor weights =
       weight ? reindex(*weight, {{classes.shape(), {Index::extra(0)}}, {classes}}) : ge(classes, 0);
-  Tensor losses = map(dtype, [](Expr x, Expr w) { return 0 - (x * w); }, picked, weights);
+  Tensor losses =
+      map(dtype, [](Expr x, Expr w) { return 0 - (x * w); }, picked(log_p, classes), weights);
   if (smoothing > 0) {
     const auto formula = [](Expr loss, Expr keep, Expr all, Expr share, Expr label) {
       return (loss * keep) - select(label >= 0, all * share, 0);
@@ -141,6 +159,12 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const OptionalTensor&
                 int64_t ignore_index, Reduction reduction) {
   const Op op{"nll_loss"};
   check_scores(input, target, weight);
+  if (!weight && ignores_none(input, target, ignore_index)) {
+    const DType dtype = math_dtype(input.dtype());
+    const Tensor losses =
+        map(dtype, [](Expr x) { return 0 - x; }, picked(cast(input, dtype), copy(target)));
+    return cast(reduced(losses, reduction), input.dtype());
+  }
   const Tensor classes = checked_classes(input, target, ignore_index);
   return cast(class_loss(cast(input, math_dtype(input.dtype())), classes, weight, reduction, 0),
               input.dtype());

@@ -9,6 +9,7 @@
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
+#include "surefoot/ops/ranks.h"
 #include "surefoot/ops/recurrence.h"
 #include "surefoot/ops/searching.h"
 #include "surefoot/ops/shape.h"
@@ -26,20 +27,32 @@ template <class T>
 Tensor leaders(const Tensor& values, int dim, bool largest) {
   const Shape& shape = values.shape();
   const Block memory = host_allocator().allocate(shape.numel() * int64_t{sizeof(T)});
-  const T* x = memory.data<T>();
+  T* x = memory.data<T>();
   engine::to_host(values.view(), memory.data());
   const int64_t length = shape[dim];
   const int64_t inner = shape.slice(dim + 1, shape.rank()).numel();
+  const auto leads = [largest](T own, T best) {
+    return std::isnan(own) || (largest ? own >= best : own <= best);
+  };
   const auto fill = [&](void* result) {
     auto* places = static_cast<int64_t*>(result);
     for (int64_t start = 0; start < shape.numel(); start += length * inner) {
+      if (inner == 1) {
+        T best = x[start];
+        for (int64_t row = 0, leader = 0; row < length; ++row) {
+          if (leads(x[start + row], best)) std::tie(best, leader) = std::pair(x[start + row], row);
+          places[start + row] = leader;
+        }
+        continue;
+      }
+      // Each element gives way to the extreme so far, with which the next row is compared.
       std::fill_n(places + start, inner, 0);
-      for (int64_t row = 1; row < length; ++row) {
-        for (int64_t first = start; first < start + inner; ++first) {
-          const int64_t at = first + (row * inner);
-          const T best = x[first + (places[at - inner] * inner)];
-          const bool leads = std::isnan(x[at]) || (largest ? x[at] >= best : x[at] <= best);
-          places[at] = leads ? row : places[at - inner];
+      for (int64_t row = 1, at = start + inner; row < length; ++row) {
+        for (const int64_t end = at + inner; at < end; ++at) {
+          const int64_t back = leads(x[at], x[at - inner]) ? 0 : inner;
+          places[at] = row;
+          places[at] = places[at - back];
+          x[at] = x[at - back];
         }
       }
     }
@@ -71,7 +84,7 @@ int64_t length_of(const Tensor& input, int dim) {
 
 /// The elements whose ranks along `dim` are `ranks`, which has size 1 there.
 ValuesAndIndices ranked(const Tensor& input, int dim, const Tensor& ranks, bool keepdim) {
-  const Tensor places = take_along(argsort(input, dim), dim, ranks);
+  const Tensor places = places_of_ranks(input, dim, ranks);
   const Shape shape = dim_set(Ints{dim}, input.rank()).reduced(input.shape(), keepdim);
   return {reshaped(take_along(input, dim, places), shape), reshaped(places, shape)};
 }
@@ -133,46 +146,6 @@ ValuesAndIndices nanmedian(const Tensor& input, int64_t dim, bool keepdim) {
   const int along = wrap_dim(dim, input.rank());
   length_of(input, along);
   return ranked(input, along, floor_divide(last_rank(input, along), 2), keepdim);
-}
-
-Tensor nanquantile(const Tensor& input, const Operand& q, std::optional<int64_t> dim, bool keepdim,
-                   std::string_view interpolation) {
-  const Op op{"nanquantile"};
-  require_floating("input", input);
-  require_real("q", q.dtype());
-  const int method =
-      choose("interpolation", interpolation, {"linear", "lower", "higher", "midpoint", "nearest"});
-  const Tensor shares = q.is_tensor() ? q.tensor() : filled({}, q.scalar(), DType::Float64, {});
-  require_rank("q", shares, 0, 1);
-  if (q.is_tensor()) require_like_input("q", shares, input);
-  require_none(shares, map(outside_unit_interval, shares), [&](const Offender& bad) {
-    fail<ValueError>("q", bad.place, " must be in [0, 1], got ", bad.value);
-  });
-  const DimSet dims = dim_set(dim ? Dims(Ints{*dim}) : Dims(), input.rank());
-  const Shape result = dims.reduced(input.shape(), keepdim);
-  const int64_t length = dims.count(input.shape());
-  require<ValueError>(length > 0, "input must not be empty, got shape ", input.shape());
-  const Tensor rows = reshaped(dim && input.rank() > 1 ? movedim(input, {*dim}, {-1}) : input,
-                               {result.numel(), length});
-
-  const auto place = [](Expr share, Expr last, Expr how) {
-    const Expr at = share * last;
-    const Expr whole = select(how == 1, floor(at), select(how == 2, ceil(at), round(at)));
-    return select(how == 0, at, select(how == 3, (floor(at) + ceil(at)) / 2, whole));
-  };
-  const Tensor places = map(length <= (1 << 24) ? math_dtype(input.dtype()) : DType::Float64, place,
-                            reshaped(transfer(shares, input.device()), {1, shares.numel()}),
-                            last_rank(rows, 1), exact(method));
-  const Tensor sorted = sort(rows).values;
-  const auto blend = [](Expr low, Expr high, Expr at) {
-    const Expr w = cast(at - floor(at), low.dtype());
-    return select(is_finite(high - low), low + (w * (high - low)),
-                  select(w == 0, low, ((1 - w) * low) + (w * high)));
-  };
-  const Tensor values =
-      map(input.dtype(), blend, take_along(sorted, 1, cast(floor(places), DType::Int64)),
-          take_along(sorted, 1, cast(ceil(places), DType::Int64)), exact(places));
-  return reshaped(t(values), concat(shares.shape(), result));
 }
 
 Tensor equal_bins(const Tensor& input, int64_t bins,

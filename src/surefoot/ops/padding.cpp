@@ -6,6 +6,7 @@
 #include "surefoot/ops/checks.h"
 #include "surefoot/ops/memory.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/splice.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
@@ -89,19 +90,36 @@ View originals(const View& whole, const Margin& margin) {
 }
 
 /// As in PyTorch, an image whose channels are last keeps them there.
-View allocate_like(const Tensor& input, const Shape& shape) {
-  View result(engine::allocate(input.dtype(), shape.numel(), input.device()), input.dtype(), shape);
-  if (input.is_contiguous() || input.rank() < 4 || input.rank() > 5) return result;
+Ints order_like(const Tensor& input) {
+  if (input.is_contiguous() || input.rank() < 4 || input.rank() > 5) return {};
   const auto format = input.rank() == 4 ? MemoryFormat::ChannelsLast : MemoryFormat::ChannelsLast3d;
-  if (is_contiguous(input, format))
-    result.strides = strides_in_order(shape, memory_order(input, format));
-  return result;
+  return is_contiguous(input, format) ? memory_order(input, format) : Ints();
+}
+
+/// Only the constant mode may crop.
+Tensor padded_by_splicing(const Tensor& input, const Shape& shape, const Ints& pad, PadMode mode,
+                          const Scalar& fill) {
+  Splices splices = unchanged(input.shape());
+  for (int pair = 0; pair < pad.size(); pair += 2) {
+    const int dim = input.rank() - 1 - (pair / 2);
+    splices[dim] = window_of(input.size(dim), -pad[pair], shape[dim]);
+  }
+  for (const Margin& margin :
+       mode == PadMode::Constant ? Margins() : margins_of(mode, input.shape(), pad)) {
+    Stretches& stretches = splices[margin.dim];
+    const int64_t before = pad[2 * int64_t{input.rank() - 1 - margin.dim}];
+    (margin.start == 0 ? stretches[0] : stretches.back()) = {margin.width, margin.source - before,
+                                                             margin.step};
+  }
+  return spliced(input, splices, shape, fill, order_like(input));
 }
 
 /// Strided copies, which need no bounds check for each element as an index map does.
 Tensor padded_by_copies(const Tensor& input, const Shape& shape, const Ints& pad, PadMode mode,
                         const Scalar& fill) {
-  const View result = allocate_like(input, shape);
+  View result(engine::allocate(input.dtype(), shape.numel(), input.device()), input.dtype(), shape);
+  if (const Ints order = order_like(input); !order.empty())
+    result.strides = strides_in_order(shape, order);
   const auto write = [](const View& target, const View& source) {
     engine::write(target, source, engine::Visibility::Private);
   };
@@ -116,7 +134,17 @@ Tensor padded_by_copies(const Tensor& input, const Shape& shape, const Ints& pad
   return Tensor(result);
 }
 
-/// The adjoint of `padded_by_copies`.
+/// Constant padding, some of whose amounts are negative. Its adjoint is padding by their opposites.
+Tensor cropped(const Tensor& input, const Shape& shape, const Ints& amounts, const Scalar& fill) {
+  Ints undone = amounts;
+  for (int64_t& amount : undone) amount = -amount;
+  return record(padded_by_splicing(input, shape, amounts, PadMode::Constant, fill), {input}, {},
+                [undone](const Backward& context) {
+                  return Gradients{pad(context.grad(), undone, "constant", {})};
+                });
+}
+
+/// The adjoint of padding by amounts that are not negative.
 Tensor unpadded(Tensor grad, const Shape& shape, const Ints& pad, PadMode mode) {
   const Margins margins = mode == PadMode::Constant ? Margins() : margins_of(mode, shape, pad);
   if (!margins.empty()) grad = clone(grad);
@@ -163,8 +191,13 @@ Tensor pad(const Tensor& input, const Ints& pad, std::string_view mode,
     indices[dim] = padded_index(kind, indices[dim], input.size(dim), before, after, pad);
   }
   const bool crops = std::ranges::any_of(pad, [](int64_t amount) { return amount < 0; });
+  if (crops && kind == PadMode::Constant && can_splice(input) && Shape(sizes).numel() > 0 &&
+      std::ranges::min(pad) > -Shape::kMaxElements) {
+    return cropped(input, sizes, pad, fill);
+  }
   if (crops || input.numel() == 0) return reindex(input, {{sizes, indices}}, fill);
-  return record(padded_by_copies(input.detach(), sizes, pad, kind, fill), {input}, {},
+  const auto padded = can_splice(input) ? padded_by_splicing : padded_by_copies;
+  return record(padded(input.detach(), sizes, pad, kind, fill), {input}, {},
                 [=, shape = input.shape()](const Backward& context) {
                   return Gradients{unpadded(context.grad(), shape, pad, kind)};
                 });

@@ -6,6 +6,8 @@
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/splice.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
 #include "surefoot/tensor/strided.h"
@@ -32,6 +34,29 @@ Tensor triangle(const Tensor& input, int64_t diagonal, bool upper) {
 }
 
 int64_t modulo(int64_t value, int64_t size) { return ((value % size) + size) % size; }
+
+/// Moves the elements along each dimension by an amount that is less than its size.
+Tensor rolled(const Tensor& input, const Ints& moves) {
+  const Shape& shape = input.shape();
+  if (!can_splice(input)) {
+    std::vector<Index> indices = coordinates(shape.rank());
+    for (int dim = 0; dim < shape.rank(); ++dim) {
+      const Index from = indices[dim] - moves[dim];
+      if (moves[dim] != 0) indices[dim] = select(from < 0, from + shape[dim], from);
+    }
+    return reindex(input, {{shape, indices}});
+  }
+  Splices splices = unchanged(shape);
+  Ints back(shape.rank());
+  for (int dim = 0; dim < shape.rank(); ++dim) {
+    if (moves[dim] == 0) continue;
+    back[dim] = shape[dim] - moves[dim];
+    splices[dim] = {{moves[dim], back[dim]}, {back[dim], 0}};
+  }
+  return record(spliced(input, splices, shape), {input}, {}, [back](const Backward& context) {
+    return Gradients{rolled(context.grad(), back)};
+  });
+}
 
 void require_output_size(std::optional<int64_t> output_size, int64_t total) {
   require<ValueError>(output_size.value_or(total) == total, "output_size must be ", total,
@@ -94,12 +119,7 @@ Tensor roll(const Tensor& input, const Ints& shifts, const Ints& dims) {
     const int64_t size = input.size(dim);
     if (size > 0) moves[dim] = (moves[dim] + modulo(shifts[i], size)) % size;
   }
-  std::vector<Index> indices = coordinates(input.rank());
-  for (int dim = 0; dim < input.rank(); ++dim) {
-    const Index from = indices[dim] - moves[dim];
-    if (moves[dim] != 0) indices[dim] = select(from < 0, from + input.size(dim), from);
-  }
-  return reindex(input, {{input.shape(), indices}});
+  return rolled(input, moves);
 }
 
 Tensor rot90(const Tensor& input, int64_t k, const Ints& dims) {
@@ -160,11 +180,7 @@ Tensor repeat_interleave(const Tensor& input, const Operand& repeats, std::optio
     require_integer("repeats", counts);
     if (counts.numel() == 1 && !counts.device().is_meta())
       return repeat_interleave(source, counts.item(), at, output_size);
-    const Tensor places = repeat_positions(expanded(counts, {shape[at]}), output_size);
-    std::vector<Index> indices = coordinates(shape.rank());
-    indices[at] = Index::extra(0);
-    const Shape column = Shape(Ints(shape.rank(), 1)).with(at, places.numel());
-    return reindex(source, {{shape.with(at, places.numel()), indices}, {reshaped(places, column)}});
+    return take_slices(source, at, repeat_positions(expanded(counts, {shape[at]}), output_size));
   }
   require<TypeError>(is_integer(repeats.dtype()), "repeats must be an integer or a tensor, got ",
                      repeats.scalar());

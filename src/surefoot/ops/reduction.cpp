@@ -7,6 +7,7 @@
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/join.h"
+#include "surefoot/ops/ranks.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/tensor/strided.h"
 
@@ -58,6 +59,11 @@ Tensor first_place(const Tensor& values, const Tensor& best, const MapOperand& p
 Tensor extreme_index(const Tensor& input, Combine combine, std::optional<int64_t> dim,
                      bool keepdim) {
   const DimSet dims = nonempty_dims(input, dim ? Dims(Ints{*dim}) : Dims());
+  if (dim && input.rank() > 0) {
+    const Tensor first = places_of_few_extremes(input, wrap_dim(*dim, input.rank()), combine);
+    if (first.defined())
+      return {first.view().storage, DType::Int64, dims.reduced(input.shape(), keepdim)};
+  }
   const Tensor values = input.detach();
   const Tensor best = reduce(values, combine, dims, true);
   if (!dim || input.rank() == 0)
@@ -73,8 +79,12 @@ ValuesAndIndices extreme_with_index(const Tensor& input, Combine combine, int64_
   if (input.rank() == 0) return {copy(input), filled({}, 0, DType::Int64, input.device())};
   const int along = wrap_dim(dim, input.rank());
   const Tensor best = reduce(input.detach(), combine, dims, true);
-  const Tensor places = places_along(input, along);
-  const Tensor first = first_place(input.detach(), best, places, places.dtype(), dims, true);
+  Tensor first = places_of_few_extremes(input, along, combine);
+  const Tensor places =
+      first.defined() ? positions_along(input.size(along), along, input.rank(), input.device())
+                      : places_along(input, along);
+  if (!first.defined())
+    first = first_place(input.detach(), best, places, places.dtype(), dims, true);
   const Tensor values =
       record(cast(best, input.dtype()), {input}, {first, places}, [](const Backward& context) {
         return Gradients{map([](Expr g, Expr won, Expr i) { return select(i == won, g, 0); },

@@ -123,11 +123,10 @@ Tensor row_order(Tensor rows) {
   return argsort(reshaped(rows, {count}));
 }
 
-/// Describes the runs of equal `rows`, which are taken in `order`.
+/// Describes the runs of equal `rows`, which have been taken in `order`.
 TensorList distinct(const Tensor& input, const Tensor& rows, const Tensor& order,
                     bool return_inverse, bool return_counts, std::optional<int64_t> dim) {
-  const Tensor starts =
-      reduce(run_starts(index_select(rows, 0, order), 0), Combine::Maximum, DimSet::only(1));
+  const Tensor starts = reduce(run_starts(rows, 0), Combine::Maximum, DimSet::only(1));
   const Tensor first = masked_select(order, starts);
   TensorList results{dim ? index_select(input, *dim, first)
                          : take_along(reshaped(input, {input.numel()}), 0, first)};
@@ -139,6 +138,18 @@ TensorList distinct(const Tensor& input, const Tensor& rows, const Tensor& order
     results.push_back(dim ? inverse : reshaped(inverse, input.shape()));
   }
   if (return_counts) results.push_back(tally(runs, first.numel()));
+  return results;
+}
+
+/// Integers that lie close together need no sort. `whole` holds them as int64.
+TensorList distinct_by_counting(const Tensor& whole, DType dtype, IndexRange range,
+                                bool return_inverse, bool return_counts) {
+  const Tensor labels = range.min == 0 ? whole : sub(whole, range.min);
+  const Tensor counts = tally(labels, range.max - range.min + 1);
+  const Tensor seen = flatten(nonzero(counts));
+  TensorList results{cast(add(seen, range.min), dtype)};
+  if (return_inverse) results.push_back(take_slices(run_numbers(gt(counts, 0), 0), 0, labels));
+  if (return_counts) results.push_back(take_slices(counts, 0, seen));
   return results;
 }
 
@@ -188,7 +199,16 @@ TensorList unique(const Tensor& input, bool return_inverse, bool return_counts,
                   std::optional<int64_t> dim) {
   const Op op{"unique"};
   const Tensor rows = as_rows(input, dim);
-  return distinct(input, rows, row_order(rows), return_inverse, return_counts, dim);
+  if (!dim && is_integer(input.dtype())) {
+    const Tensor whole = row_major(cast(input, DType::Int64));
+    const auto range = quick_range(whole);
+    if (range && static_cast<uint64_t>(range->max) - static_cast<uint64_t>(range->min) <
+                     2 * static_cast<uint64_t>(input.numel())) {
+      return distinct_by_counting(whole, input.dtype(), *range, return_inverse, return_counts);
+    }
+  }
+  const Tensor order = row_order(rows);
+  return distinct(input, take_slices(rows, 0, order), order, return_inverse, return_counts, dim);
 }
 
 TensorList unique_consecutive(const Tensor& input, bool return_inverse, bool return_counts,

@@ -1,5 +1,6 @@
 #include "surefoot/ops/sorting.h"
 
+#include "surefoot/backend/along_lanes.h"
 #include "surefoot/engine/recording.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/formulas.h"
@@ -8,6 +9,7 @@
 #include "surefoot/ops/rearrange.h"
 #include "surefoot/ops/recurrence.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/splice.h"
 #include "surefoot/ops/take.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
@@ -68,13 +70,39 @@ Tensor true_places(const Tensor& hits) {
   return Tensor(View(results[0], DType::Int64, shape));
 }
 
+/// With no history, of an input that is not empty.
+Tensor tuned_scan(const Tensor& input, int dim, void (*scan)(const ScanProblem&)) {
+  const Tensor values = row_major(input.detach());
+  const int64_t outer = input.shape().slice(0, dim).numel();
+  const Lanes lanes{input.dtype(), outer, input.size(dim), input.numel() / outer / input.size(dim),
+                    nullptr};
+  const auto run = [lanes, scan](const engine::Call& call) {
+    ScanProblem problem{lanes, call.results[0]};
+    problem.lanes.input = call.operands[0];
+    scan(problem);
+  };
+  const auto results = engine::replayable_call({&values.view()}, {{input.dtype(), input.numel()}},
+                                               8.0 * static_cast<double>(input.numel()), run);
+  return {results[0], input.dtype(), input.shape()};
+}
+
+Tensor running_sum(const Tensor& input, int dim);
+
+/// The adjoint of `running_sum`, which sums from the end.
+Tensor remaining_sum(const Tensor& input, int dim) {
+  if (!can_select(input.device())) return flip(running_sum(flip(input, {dim}), dim), {dim});
+  return record(
+      tuned_scan(input, dim, run_scan_backwards), {input}, {},
+      [dim](const Backward& context) { return Gradients{running_sum(context.grad(), dim)}; });
+}
+
 Tensor running_sum(const Tensor& input, int dim) {
   const Tensor result =
       along_lanes(input, dim, input.dtype(), [](const engine::Call& call, const Lanes& lanes) {
         call.backend.run(ScanProblem{lanes, call.results[0]});
       });
   return record(result, {input}, {}, [dim](const Backward& context) {
-    return Gradients{flip(running_sum(flip(context.grad(), {dim}), dim), {dim})};
+    return Gradients{remaining_sum(context.grad(), dim)};
   });
 }
 
@@ -101,11 +129,14 @@ Tensor accumulate(const Tensor& input, int64_t dim, OptionalDType dtype,
                   Tensor (*scan)(const Tensor&, int)) {
   const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
   const int along = wrap_dim(dim, input.rank());
-  const Tensor terms = cast(cast(input, result), promote(math_dtype(result), DType::Int64));
+  const Tensor terms =
+      cast(cast(row_major(input), result), promote(math_dtype(result), DType::Int64));
   return cast(input.numel() > 1 ? scan(terms, along) : copy(terms), result);
 }
 
 Tensor running_product(const Tensor& input, int dim) {
+  if (can_select(input.device()) && !needs_history({input}))
+    return tuned_scan(input, dim, run_scan_of_products);
   // Adding -0 changes nothing, not even the sign of a zero.
   const Tensor seeds =
       map([](Expr x, Expr i) { return select(i == 0, x, -constant(x.program(), 0, x.dtype())); },
@@ -159,6 +190,11 @@ Tensor linear_recurrence(const Tensor& factors, const Tensor& terms, int dim) {
 }
 
 Tensor shifted(const Tensor& input, int dim, int64_t distance) {
+  if (can_splice(input) && !needs_history({input})) {
+    Splices splices = unchanged(input.shape());
+    splices[dim] = window_of(input.size(dim), -distance, input.size(dim));
+    return spliced(input, splices, input.shape());
+  }
   std::vector<Index> indices = coordinates(input.rank());
   indices[dim] = indices[dim] - distance;
   return reindex(input, {{input.shape(), indices}});

@@ -6,8 +6,11 @@
 #include "surefoot/ops/formulas.h"
 #include "surefoot/ops/gather.h"
 #include "surefoot/ops/matmul.h"
+#include "surefoot/ops/order.h"
+#include "surefoot/ops/ranks.h"
 #include "surefoot/ops/runs.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/strided.h"
 
@@ -47,9 +50,8 @@ struct Groups {
                     {result_shape.numel(), length});
   }
 
-  /// The element of each row that is `order[place]`, for a column of places.
-  ValuesAndIndices pick(const Tensor& order, const Tensor& place) const {
-    const Tensor indices = take_along(order, 1, place);
+  /// One element of each row, for a column of indices.
+  ValuesAndIndices pick(const Tensor& indices) const {
     return {reshaped(take_along(rows, 1, indices), result_shape), reshaped(indices, result_shape)};
   }
 
@@ -58,13 +60,19 @@ struct Groups {
 };
 
 /// The column of each sorted row that each quantile falls on, which need not be whole.
-Tensor quantile_places(const Tensor& sorted, const Tensor& q, std::string_view interpolation) {
+Tensor quantile_places(const Tensor& sorted, const Tensor& q, std::string_view interpolation,
+                       bool skips_nan) {
   const int64_t last = sorted.size(1) - 1;
   // As in PyTorch, unless float32 cannot count that far.
   const DType dtype = last <= (1 << 24) ? math_dtype(sorted.dtype()) : DType::Float64;
-  Tensor places = map(
-      dtype, [](Expr share, Expr end, Expr top) { return select(is_nan(top), end, share * end); },
-      reshaped(q, {q.numel(), 1}), last, exact(select(sorted.detach(), 1, last)));
+  const Tensor column = reshaped(q, {q.numel(), 1});
+  const auto among_numbers = [](Expr share, Expr count) { return share * maximum(count - 1, 0); };
+  const auto among_all = [](Expr share, Expr end, Expr top) {
+    return select(is_nan(top), end, share * end);
+  };
+  Tensor places =
+      skips_nan ? map(dtype, among_numbers, column, sum(eq(sorted, sorted), Ints{1}))
+                : map(dtype, among_all, column, last, exact(select(sorted.detach(), 1, last)));
   switch (choose("interpolation", interpolation,
                  {"linear", "lower", "higher", "midpoint", "nearest"})) {
     case 0:
@@ -78,6 +86,34 @@ Tensor quantile_places(const Tensor& sorted, const Tensor& q, std::string_view i
     default:
       return round(places.detach());
   }
+}
+
+Tensor quantiles(const Tensor& input, const Operand& q, std::optional<int64_t> dim, bool keepdim,
+                 std::string_view interpolation, bool skips_nan) {
+  require_floating("input", input);
+  require_real("q", q.dtype());
+  const Tensor shares = q.is_tensor() ? q.tensor() : filled({}, q.scalar(), DType::Float64, {});
+  require_rank("q", shares, 0, 1);
+  if (q.is_tensor()) require_like_input("q", shares, input);
+  require_none(shares, map(outside_unit_interval, shares), [&](const Offender& bad) {
+    fail<ValueError>("q", bad.place, " must be in [0, 1], got ", bad.value);
+  });
+  const Groups groups(input, dim, keepdim);
+  const Tensor sorted = sort(groups.rows).values;
+  const Tensor places =
+      quantile_places(sorted, transfer(shares, input.device()), interpolation, skips_nan);
+  const auto at = [&](const Tensor& columns) {
+    return reindex(sorted, {{places.shape(), {coordinate(1), Index::extra(0)}},
+                            {cast(columns, DType::Int64)}});
+  };
+  const auto blend = [](Expr low, Expr high, Expr place) {
+    const Expr w = cast(place - floor(place), low.dtype());
+    const Expr gap = high - low;
+    const Expr near = select(w < 0.5, low + (w * gap), high - ((1 - w) * gap));
+    return select(is_finite(gap), near, select(w == 0, low, ((1 - w) * low) + (w * high)));
+  };
+  return reshaped(map(input.dtype(), blend, at(floor(places)), at(ceil(places)), exact(places)),
+                  concat(shares.shape(), groups.result_shape));
 }
 
 }  // namespace
@@ -138,9 +174,8 @@ Tensor median(const Tensor& input) {
   const Op op{"median"};
   if (input.numel() == 0 && is_floating(input.dtype())) return mean(input);
   const Groups all(input.detach(), {}, false);
-  const Tensor middle = all.pick(argsort(all.rows), filled({1, 1}, (input.numel() - 1) / 2,
-                                                           DType::Int64, input.device()))
-                            .values;
+  const Tensor rank = filled({1, 1}, (input.numel() - 1) / 2, DType::Int64, input.device());
+  const Tensor middle = all.pick(places_of_ranks(all.rows, 1, rank)).values;
   // As the largest of the lower half, it yields to NaN and shares its gradient among ties.
   return amax(where(gt(input, middle), identity_of(Combine::Maximum, input.dtype()), input));
 }
@@ -151,7 +186,7 @@ ValuesAndIndices median(const Tensor& input, int64_t dim, bool keepdim) {
   const Tensor place = map(
       DType::Int64, [](Expr nans, Expr n) { return select(nans > 0, n - nans, (n - 1) / 2); },
       sum(isnan(groups.rows), Ints{1}, true), groups.rows.size(1));
-  return groups.pick(argsort(groups.rows), place);
+  return groups.pick(places_of_ranks(groups.rows, 1, place));
 }
 
 ValuesAndIndices mode(const Tensor& input, int64_t dim, bool keepdim) {
@@ -162,35 +197,20 @@ ValuesAndIndices mode(const Tensor& input, int64_t dim, bool keepdim) {
   const Tensor lengths =
       reindex_reduce(filled({}, 1, DType::Int64, runs.device()), Combine::Add, runs.shape(),
                      {{runs.shape(), {coordinate(0), Index::extra(0)}}, {runs}});
-  return groups.pick(order, sum(le(runs, argmax(lengths, 1, true)), Ints{1}, true) - 1);
+  return groups.pick(
+      take_along(order, 1, sum(le(runs, argmax(lengths, 1, true)), Ints{1}, true) - 1));
 }
 
 Tensor quantile(const Tensor& input, const Operand& q, std::optional<int64_t> dim, bool keepdim,
                 std::string_view interpolation) {
   const Op op{"quantile"};
-  require_floating("input", input);
-  require_real("q", q.dtype());
-  const Tensor shares = q.is_tensor() ? q.tensor() : filled({}, q.scalar(), DType::Float64, {});
-  require_rank("q", shares, 0, 1);
-  if (q.is_tensor()) require_like_input("q", shares, input);
-  require_none(shares, map(outside_unit_interval, shares), [&](const Offender& bad) {
-    fail<ValueError>("q", bad.place, " must be in [0, 1], got ", bad.value);
-  });
-  const Groups groups(input, dim, keepdim);
-  const Tensor sorted = sort(groups.rows).values;
-  const Tensor places = quantile_places(sorted, transfer(shares, input.device()), interpolation);
-  const auto at = [&](const Tensor& columns) {
-    return reindex(sorted, {{places.shape(), {coordinate(1), Index::extra(0)}},
-                            {cast(columns, DType::Int64)}});
-  };
-  const auto blend = [](Expr low, Expr high, Expr place) {
-    const Expr w = cast(place - floor(place), low.dtype());
-    const Expr gap = high - low;
-    const Expr near = select(w < 0.5, low + (w * gap), high - ((1 - w) * gap));
-    return select(is_finite(gap), near, select(w == 0, low, ((1 - w) * low) + (w * high)));
-  };
-  return reshaped(map(input.dtype(), blend, at(floor(places)), at(ceil(places)), exact(places)),
-                  concat(shares.shape(), groups.result_shape));
+  return quantiles(input, q, dim, keepdim, interpolation, false);
+}
+
+Tensor nanquantile(const Tensor& input, const Operand& q, std::optional<int64_t> dim, bool keepdim,
+                   std::string_view interpolation) {
+  const Op op{"nanquantile"};
+  return quantiles(input, q, dim, keepdim, interpolation, true);
 }
 
 Tensor bincount(const Tensor& input, const OptionalTensor& weights, int64_t minlength) {
@@ -198,8 +218,10 @@ Tensor bincount(const Tensor& input, const OptionalTensor& weights, int64_t minl
   require_rank("input", input, 1);
   require_integer("input", input);
   require<ValueError>(minlength >= 0, "minlength must be at least 0, got ", minlength);
-  require_not_negative("input", input);
-  const int64_t largest = input.numel() == 0 ? -1 : amax(input).item().integer();
+  const auto range = quick_range(input);
+  if (!range || range->min < 0) require_not_negative("input", input);
+  const int64_t largest =
+      range ? range->max : (input.numel() == 0 ? -1 : amax(input).item().integer());
   const int64_t size = std::max(minlength, checked_add(largest, 1, "the number of bins"));
   if (!weights) return tally(input, size);
   require_shape("weights", *weights, input.shape());

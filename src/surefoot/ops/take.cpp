@@ -42,6 +42,18 @@ Tensor take(const Tensor& input, int dim, const Tensor& index, const Shape& shap
   });
 }
 
+/// How many elements of memory a view reads, in any order and however often; 0 if it leaves gaps.
+int64_t dense_extent(const View& view) {
+  int64_t extent = 1;
+  const Ints order = view.memory_order();
+  for (int i = order.size() - 1; i >= 0; --i) {
+    if (view.shape[order[i]] == 1 || view.strides[order[i]] == 0) continue;
+    if (view.strides[order[i]] != extent) return 0;
+    extent *= view.shape[order[i]];
+  }
+  return extent;
+}
+
 Shape sliced_shape(const Shape& shape, int dim, const Tensor& index) {
   return concat(concat(shape.slice(0, dim), index.shape()), shape.slice(dim + 1, shape.rank()));
 }
@@ -59,6 +71,12 @@ Mapping slices_mapping(const Shape& shape, int dim, const Tensor& index) {
 }
 
 Tensor take_slices(const Tensor& input, int dim, const Tensor& index) {
+  // Where most of a transposed tensor is read, it is quicker to transpose all of it in tiles.
+  if (can_select(input.device()) && input.numel() >= (1 << 14) && dim < input.rank() - 1 &&
+      input.strides().back() > 2 && index.numel() >= input.size(dim) / 2 &&
+      input.view().layout().covers(input.numel()) && !input.is_contiguous()) {
+    return take_slices(copy(input), dim, index);
+  }
   if (!suits_kernel(input) || index.device() != input.device() || index.numel() == 0)
     return reindex(input, slices_mapping(input.shape(), dim, index));
   return take(input, dim, row_major(index), sliced_shape(input.shape(), dim, index), false);
@@ -73,13 +91,15 @@ Tensor take_elements(const Tensor& input, int dim, const Tensor& index) {
 }
 
 std::optional<IndexRange> quick_range(const Tensor& indices) {
-  if (indices.dtype() != DType::Int64 || !suits_kernel(indices)) return std::nullopt;
+  if (indices.dtype() != DType::Int64 || !can_select(indices.device()) || indices.numel() == 0)
+    return std::nullopt;
   if (engine::Recorder::current != nullptr) return std::nullopt;  // a replay has other contents
+  const int64_t count = indices.is_contiguous() ? indices.numel() : dense_extent(indices.view());
+  if (count == 0) return std::nullopt;
   IndexRange range{};
-  engine::call({&indices.view()}, {}, static_cast<double>(indices.numel()),
-               [&](const engine::Call& call) {
-                 range = find_range(static_cast<const int64_t*>(call.operands[0]), indices.numel());
-               });
+  engine::call({&indices.view()}, {}, static_cast<double>(count), [&](const engine::Call& call) {
+    range = find_range(static_cast<const int64_t*>(call.operands[0]), count);
+  });
   return range;
 }
 

@@ -6,6 +6,7 @@
 #include "surefoot/engine/engine.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/map.h"
+#include "surefoot/tensor/picks.h"
 #include "surefoot/tensor/strided.h"
 
 namespace surefoot {
@@ -150,6 +151,7 @@ Tensor gather(const View& input, const Mapping& mapping, const Scalar& fill) {
   }
   if (const auto steps = framed(mapping.map))
     return gather(gather(input, {steps->frame, {}}, fill).view(), {steps->inner, {}}, fill);
+  if (Tensor picked = gather_picks(input, mapping, fill); picked.defined()) return picked;
   if (!is_complex(input.dtype)) return Tensor(Locator(input, mapping).gather(input, fill));
   return map(
       input.dtype, [](Expr re, Expr im) { return complex(re, im); },
@@ -179,8 +181,30 @@ void scatter(const View& target, View values, Combine combine, const Mapping& ma
   values.strides = values.broadcast_strides(domain);
   values.shape = domain;
   const bool disjoint = target.shape.numel() > 0 && target.layout().is_injective();
-  engine::scatter(target, combine, values, Locator(target, mapping).positions(),
-                  disjoint ? disjoint_groups(mapping.map) : 1, visibility);
+  const int64_t groups = disjoint ? disjoint_groups(mapping.map) : 1;
+  if (scatter_picks(target, values, combine, mapping, groups)) return;
+  engine::scatter(target, combine, values, Locator(target, mapping).positions(), groups,
+                  visibility);
+}
+
+/// A new tensor of `shape` into which `terms` have been combined, each element from `identity`.
+Tensor scattered(const Tensor& terms, Combine combine, const Scalar& identity, const Shape& shape,
+                 const Mapping& mapping) {
+  if (mapping.extras.empty() && may_scatter_picks(terms.device(), mapping.map.domain) &&
+      !as_layout(mapping.map, shape, shape.contiguous_strides(), 0)) {
+    // Windows that overhang go into a frame that holds them all, whose margin is then dropped.
+    if (const auto steps = framed(mapping.map)) {
+      const Tensor frame =
+          scattered(terms, combine, identity, steps->frame.domain, {steps->inner, {}});
+      Mapping unframe{{shape, {}, {}}, {}};
+      for (int dim = 0; dim < shape.rank(); ++dim)
+        unframe.map.indices.push_back((coordinate(dim) * 2) - steps->frame.indices[dim]);
+      return gather(frame.view(), unframe, identity);
+    }
+  }
+  Tensor result = filled(shape, identity, terms.dtype(), terms.device());
+  scatter(result.view(), terms.view(), combine, mapping, Visibility::Private);
+  return result;
 }
 
 /// A scatter adds one value at a time, which drifts in float32 if many meet at one element. That
@@ -239,8 +263,7 @@ Tensor reindex_reduce(const Tensor& values, Combine combine, const Shape& shape,
   }
   const Tensor terms = cast(values, accumulation_dtype(values.dtype(), combine, shape, mapping));
   const Tensor start =
-      filled(shape, identity_of(combine, values.dtype()), terms.dtype(), terms.device());
-  scatter(start.view(), terms.view(), combine, mapping, Visibility::Private);
+      scattered(terms, combine, identity_of(combine, values.dtype()), shape, mapping);
 
   const bool linear = combine == Combine::Assign || combine == Combine::Add;
   const Tensor result = record_mapped(

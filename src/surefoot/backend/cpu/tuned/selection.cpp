@@ -4,11 +4,11 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <mutex>
 #include <numeric>
 
 #include "surefoot/backend/cpu/interpreter/loops.h"
+#include "surefoot/backend/picking.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
 #include "surefoot/core/thread_pool.h"
@@ -19,77 +19,12 @@ namespace {
 
 constexpr int64_t kGrain = 1 << 15;
 
-bool holds(int64_t size, int64_t index) {
-  return static_cast<uint64_t>(index) < static_cast<uint64_t>(size);
-}
-
 /// Calls `visit(row, first, last)` for the parts of rows of `length` that `[begin, end)` covers.
 template <class Visit>
 void for_each_part(int64_t begin, int64_t end, int64_t length, const Visit& visit) {
   int64_t row = begin / length;
   for (int64_t start = row * length; start < end; start += length, ++row)
     visit(row, std::max<int64_t>(begin - start, 0), std::min(end - start, length));
-}
-
-template <int kBytes>
-void take_elements(const TakeProblem& problem) {
-  using Element = std::array<char, kBytes>;
-  const auto [dtype, outer, length, inner, data] = problem.lanes;
-  const auto* input = static_cast<const Element*>(data);
-  const int64_t count = problem.count;
-  // A row is what shares one table, and in it the step along the table's own inner dimension.
-  const int64_t row_length = inner == 1 ? count : inner;
-  parallel_for(
-      outer * count * inner, kGrain,
-      [&, length = length, inner = inner](int64_t begin, int64_t end) {
-        for_each_part(begin, end, row_length, [&](int64_t row, int64_t first, int64_t last) {
-          const int64_t size = length;
-          const int64_t stride = inner;
-          const Element* table = input + ((stride == 1 ? row : row / count) * size * stride);
-          const int64_t* indices = problem.indices + (problem.per_element ? row * row_length : 0);
-          Element* __restrict to = static_cast<Element*>(problem.result) + (row * row_length);
-          for (int64_t i = first; i < last; ++i) {
-            const int64_t index = indices[i];
-            to[i] =
-                holds(size, index) ? table[stride == 1 ? index : (index * stride) + i] : Element{};
-          }
-        });
-      });
-}
-
-void take_slices(const TakeProblem& problem) {
-  const Lanes& lanes = problem.lanes;
-  const int64_t bytes = lanes.inner * itemsize(lanes.dtype);
-  // A very long slice is cut, so that a few of them still occupy every thread.
-  const int64_t piece = std::min(bytes, 8 * kGrain);
-  const int64_t pieces = ceil_div(bytes, piece);
-  parallel_for(
-      lanes.outer * problem.count * pieces, 8 * kGrain / (piece + 32),
-      [&](int64_t begin, int64_t end) {
-        const auto copy = [&](int64_t block, int64_t j, int64_t start) {
-          const int64_t index = problem.indices[j];
-          const int64_t size = std::min(piece, bytes - start);
-          char* to =
-              static_cast<char*>(problem.result) + (((block * problem.count) + j) * bytes) + start;
-          if (holds(lanes.length, index)) {
-            std::memcpy(to,
-                        static_cast<const char*>(lanes.input) +
-                            (((block * lanes.length) + index) * bytes) + start,
-                        size);
-          } else {
-            std::memset(to, 0, size);
-          }
-        };
-        if (pieces > 1) {
-          for (int64_t task = begin; task < end; ++task)
-            copy(task / pieces / problem.count, task / pieces % problem.count,
-                 task % pieces * piece);
-          return;
-        }
-        for_each_part(begin, end, problem.count, [&](int64_t block, int64_t first, int64_t last) {
-          for (int64_t j = first; j < last; ++j) copy(block, j, 0);
-        });
-      });
 }
 
 template <class T>
@@ -155,16 +90,14 @@ class CoordinateWriter {
 bool has_selection(Device device) { return device.is_cpu(); }
 
 void run_take(const TakeProblem& problem) {
-  if (!problem.per_element && problem.lanes.inner > 1) return take_slices(problem);
-  switch (itemsize(problem.lanes.dtype)) {
-      // clang-format off
-    case 1: return take_elements<1>(problem);
-    case 2: return take_elements<2>(problem);
-    case 4: return take_elements<4>(problem);
-    case 8: return take_elements<8>(problem);
-    default: return take_elements<16>(problem);
-      // clang-format on
-  }
+  const auto [dtype, outer, length, inner, input] = problem.lanes;
+  const int64_t count = problem.count;
+  const int64_t each = problem.per_element ? 1 : 0;
+  PickProblem picks{dtype, {}, {{length, inner}}};
+  picks.append({outer, length * inner, count * inner, {each * count * inner}});
+  picks.append({count, 0, inner, {problem.per_element ? inner : 1}});
+  picks.append({inner, 1, 1, {each}});
+  run_gather(picks, input, {problem.indices}, 0, problem.result);
 }
 
 void run_search(const SearchProblem& problem) {
