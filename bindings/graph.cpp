@@ -28,6 +28,18 @@ bool has_data(const Tensor& tensor) {
   return tensor.view().storage->value() != nullptr;
 }
 
+/// Whether a recording has made all of them, and those of one storage fit in it side by side.
+bool are_apart(const TensorList& tensors) {
+  std::unordered_map<const engine::Storage*, int64_t> taken;
+  return std::ranges::all_of(tensors, [&](const Tensor& tensor) {
+    const View& view = tensor.view();
+    if (has_data(tensor)) return false;
+    const int64_t bytes = std::min(tensor.numel(), graph::span_of(view) / itemsize(view.dtype)) *
+                          itemsize(view.dtype);
+    return (taken[view.storage.get()] += bytes) <= view.storage->bytes();
+  });
+}
+
 /// Turns `tensor.data = ...` into a write to its former `view`, which a replay can repeat.
 void write_back(const Tensor& tensor, const View& view) {
   const Tensor former(view);
@@ -174,11 +186,25 @@ bool is_unchanged(nb::handle snapshot) {
   return true;
 }
 
+/// Ctrl-C during a step that was completed. It waits for Python to do its part of that step.
+thread_local PyObject* late_interrupt = nullptr;
+
+void raise_late_interrupt() {
+  if (late_interrupt == nullptr) return;
+  const nb::object error = nb::steal(std::exchange(late_interrupt, nullptr));
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
 nb::object run(nb::handle plan, const TensorList& arguments) {
   const Op::Suspend unnamed;
   nb::list results;
   for (Tensor& result : from_capsule<GraphPlan>(plan).graph.run(arguments))
     results.append(wrap(std::move(result)));
+  if (PyErr_CheckSignals() != 0) {
+    const nb::python_error error;
+    Py_XSETREF(late_interrupt, error.value().inc_ref().ptr());
+  }
   return results;
 }
 
@@ -294,6 +320,8 @@ const Declarations declarations([] {
   declare("_graph_is_unchanged(snapshot)", kPrivate, is_unchanged);
   declare("_graph_left_tensors_alone(recording)", kPrivate,
           [](nb::handle self) { return recording(self).is_unchanged(); });
+  declare("_graph_raise_late_interrupt()", kPrivate, raise_late_interrupt);
+  declare("_graph_are_apart(tensors)", kPrivate, are_apart);
   declare("_graph_hooks(tensor) -> list[object]", kPrivate, hook_functions);
   declare("_graph_listing(plan, folded)", kPrivate, [](nb::handle plan, bool folded) {
     const graph::Graph& graph = from_capsule<GraphPlan>(plan).graph;

@@ -131,6 +131,21 @@ def test_damage_is_named(data, message):
         load(data)
 
 
+def test_a_map_may_return_one_operand_of_several():
+    graph = saved(compiled(lambda x: x), x := sf.ones(1))
+    fields = [
+        *(1, 9, 1, 1, 0, 0, 1),  # a float32 argument of shape (1,), and one node
+        *(0, 0, 0, 2, 2, 9, 0, 9),  # a map of a number and a tensor
+        *(1, 9, 0, -1, -1, -1, 1, 0),  # which returns the tensor
+        *(60, 0, 6, 5, 0, 0, 1, 60, 0),  # 60 times
+        *(1, 1, 9, 1, 60, 1, 0, 0),  # as the result
+    ]
+    program = bytes(2 * field if field >= 0 else 1 for field in fields)
+    header = graph[: 8 + int.from_bytes(graph[:8], "little")]
+    data = header + program + len(program).to_bytes(8, "little") + graph[-16:]
+    assert load(sealed(data))(x).tolist() == [1] * 60
+
+
 def test_any_program_is_refused_or_runs_safely():
     """`SUREFOOT_TEST_SCALE=100` tries 100 times as many."""
     first = len(FIXTURE) - 24 - int.from_bytes(FIXTURE[-24:-16], "little")

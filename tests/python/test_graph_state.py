@@ -164,6 +164,52 @@ def test_state_goes_on_and_can_be_kept_and_reset(step, holder):
     assert_agree(*found, 0)
 
 
+def row_of_a_table(s, x):
+    if s.a is None:
+        s.a = sf.zeros(2, 2)
+        s.b = s.a[1]
+    s.b.add_(x)
+    return s.a.sum()
+
+
+def one_tensor_twice(s, x):
+    if s.a is None:
+        s.a = s.b = sf.zeros(2)
+    s.b.add_(x)
+    return s.a.sum()
+
+
+def taking_turns(s, x):
+    if s.a is None:
+        s.a, s.b = s.pair
+    s.a.add_(x)
+    s.a, s.b = s.b, s.a
+    return s.a * s.pair[0]
+
+
+def the_argument_itself(s, x):
+    s.b = x if s.a is None else s.a * 2
+    s.a = x.add_(1)
+    return s.b + s.a
+
+
+@pytest.mark.filterwarnings("ignore:.*calls in a row")
+@pytest.mark.parametrize(
+    "step", [row_of_a_table, one_tensor_twice, taking_turns, the_argument_itself]
+)
+def test_state_that_shares_memory_goes_on_sharing_it(step):
+    found = []
+    for wrap in compiled, lambda build: build:
+        state, x, seen = nn.Module(), sf.ones(2), []
+        state.pair = sf.zeros(2), sf.ones(2)
+        run = wrap(functools.partial(step, state))
+        for length in 1, 1, 1, 1, 4, 4:
+            state.a = None
+            seen += [run(x) for _ in range(length)]
+        found.append((seen, state.pair, x))
+    assert_agree(*found, 0)
+
+
 def test_features_that_a_hook_keeps_are_each_calls_own():
     model, features, kept = nn.Linear(3, 3), {}, []
     model.register_forward_hook(lambda module, args, output: features.update(last=output))

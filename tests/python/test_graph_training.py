@@ -7,6 +7,7 @@ import pytest
 
 import surefoot as sf
 from graphs import Inference, Training, assert_agree, batches, compiled, eager_step, twins
+from harness import python
 from surefoot import nn, optim
 from surefoot.optim import lr_scheduler
 
@@ -421,3 +422,38 @@ def test_a_state_dict_has_all_that_the_graph_holds():
     second.load_state_dict(first.state_dict())
     assert_agree(second.state_dict(), first.state_dict(), 0)
     assert second.scale.equal(first.scale)
+
+
+@pytest.mark.parametrize("kind", [optim.Adam, optim.RAdam])
+def test_a_lazy_model_outlasts_a_recording_that_is_undone(kind):
+    model, ((x, labels),) = nn.LazyLinear(10), batches("mlp", 1)
+    graph = Training(model, kind(model.parameters()))
+    with pytest.raises(IndexError):
+        graph(x, labels + 10)
+    assert nn.parameter.is_lazy(model.weight)
+    assert graph(x, labels) > graph(x, labels) > nn.functional.cross_entropy(model(x), labels)
+
+
+def test_ctrl_c_that_comes_too_late_lets_the_step_finish():
+    code = """
+        import signal, surefoot as sf
+        weight = sf.zeros(1, requires_grad=True)
+        optimizer = sf.optim.SGD([weight], 1.0, momentum=0.5)
+        scheduler = sf.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+        class Step(sf.nn.Graph):
+            def build(self):
+                weight.backward()
+        graph, run = Step(), sf._C._graph_run
+        graph.add_optimizer(optimizer, scheduler)
+        # A map makes no bytecode between the two calls, where Python would take the signal.
+        import _thread, functools, operator
+        def late(*args):
+            calls = _thread.interrupt_main, functools.partial(run, *args)
+            return list(map(operator.methodcaller("__call__"), calls))[1]
+        sf._C._graph_run = late
+        try:
+            graph()
+        except KeyboardInterrupt:
+            print(weight.item(), len(optimizer.state), scheduler.last_epoch)
+    """
+    assert python(code).split() == ["-1.0", "1", "1"]

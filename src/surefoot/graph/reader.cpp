@@ -102,6 +102,13 @@ class Parser : Reader {
     }
     program.results = {count(std::ssize(program.code) - 1)};
     verify_types(program);
+    // The engine takes a function that returns an input for a copy of its first operand.
+    const ir::Id result = program.results[0];
+    if (program.code[result].opcode == ir::Opcode::Input && program.inputs.size() > 1) {
+      program.results[0] = static_cast<ir::Id>(program.code.size());
+      program.code.push_back(
+          {ir::Opcode::Detach, program.code[result].dtype, {result, ir::kNone, ir::kNone}});
+    }
     return functions_.emplace_back(std::make_shared<ir::Function>(std::move(program)));
   }
 

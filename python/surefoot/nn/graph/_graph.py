@@ -104,9 +104,12 @@ class Graph:
         if kwargs or structure is not None:
             tensors = []
             structure = flatten((args, kwargs), tensors, "the arguments")
-        if state.training is None:
-            return state.run(self, tensors, structure, (args, kwargs))
-        return state.train(self, tensors, structure, (args, kwargs))
+        try:
+            if state.training is None:
+                return state.run(self, tensors, structure, (args, kwargs))
+            return state.train(self, tensors, structure, (args, kwargs))
+        finally:
+            _C._graph_raise_late_interrupt()
 
     def _parts(self) -> dict[str, Any]:
         parts = {path: part for k, v in vars(self).items() for path, part in _parts_in(k, v)}

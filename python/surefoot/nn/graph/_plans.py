@@ -128,29 +128,38 @@ class Plans:
         )
         inputs = [*tensors, *extra]
         if found := self._replay(key, inputs):
-            plan, results = found
-            return results[0] if plan.results is None else plan.finish(results, arguments, step)
+            plan, inputs, results = found
+            if plan.results is None:
+                return results[0]
+            return plan.finish(inputs, results, arguments, step)
         with recording_lock:
             # Another thread may have been recording.
             if found := self._replay(key, inputs):
-                return found[0].finish(found[1], arguments, step)
+                return found[0].finish(found[1], found[2], arguments, step)
             changes = self.plans[0].snapshot.changes() if self.plans else []
             if self.plans and not self.plans[0].is_spent:
                 self._varying.note(changes, by_build=False)
-            recorder = Recorder(graph.build, self.config, self.training, self.snapshot(graph))
+            snapshot = self.snapshot(graph)
+            recorder = Recorder(graph.build, self.config, self.training, snapshot)
             try:
                 call = Call(list(tensors), structure, trained or {})
                 plan, carried = recorder.record(call, list(extra), self._varying)
-                output = plan.finish(_C._graph_run(plan.core, inputs + carried), arguments, step)
-            except BaseException:
+                inputs += carried
+                output = plan.finish(inputs, _C._graph_run(plan.core, inputs), arguments, step)
+            except BaseException as error:
                 recorder.roll_back()
-                raise
+                if not self._is_overlap(snapshot, error):
+                    raise
+                return self.run(graph, tensors, structure, arguments, extra, options, trained, step)
             del recorder
             plan.key = None if plan.is_spent else key
             self._keep(graph, plan, name_of(changes))
         return output
 
-    def _replay(self, key: Any, inputs: list[Tensor]) -> tuple[Plan, list[Tensor]] | None:
+    def _replay(
+        self, key: Any, inputs: list[Tensor]
+    ) -> tuple[Plan, list[Tensor], list[Tensor]] | None:
+        """Return the plan that has run, if any, with all its inputs and results."""
         plans = self.plans
         for plan in plans:
             if plan.key != key:
@@ -160,13 +169,26 @@ class Plans:
                 given = list(inputs)
                 if take_carried(snapshot.carried, given) != plan.carried:
                     continue
-            results = _C._graph_replay(plan.core, snapshot.flat, given)
+            try:
+                results = _C._graph_replay(plan.core, snapshot.flat, given)
+            except errors.ValueError as error:
+                if not self._is_overlap(snapshot, error):
+                    raise
+                plan.key, plan.is_transient = None, True
+                continue
             if results is not None:
                 if plan is not plans[0]:
                     self.plans = [plan, *(other for other in self.plans if other is not plan)]
                 plan.is_transient, self._recordings_in_a_row = False, 0
-                return plan, results
+                return plan, given, results
         return None
+
+    def _is_overlap(self, snapshot: Snapshot, error: BaseException) -> bool:
+        """Whether carried tensors may have caused `error`. If so, they will not be carried again."""
+        if not (snapshot.carried and "must not share memory" in str(error)):
+            return False
+        self._varying.ban(snapshot.carried)
+        return True
 
     def _keep(self, graph: "Graph", plan: Plan, changed: str | None) -> None:
         plan.is_transient = plan.is_spent or not _C._graph_is_unchanged(plan.snapshot.flat)

@@ -13,7 +13,7 @@ from surefoot._C import functions
 from surefoot._tensor import Tensor
 from surefoot.amp.autocast_mode import autocast
 from surefoot.autograd import _passes
-from surefoot.autograd.grad_mode import set_grad_enabled
+from surefoot.autograd.grad_mode import is_grad_enabled, set_grad_enabled
 from surefoot.nn.graph import _location
 from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._places import Place
@@ -59,6 +59,9 @@ class Plan:
     # What gets a value after each replay. An owner that is an int is one of the arguments'
     # containers.
     edits: list[Place]
+    # The results among those values that are an input or an earlier result: the place of each, and
+    # that of the other among the inputs and results.
+    links: list[tuple[int, int]]
     # Whether no later call can use it, as `build` did something that a replay does not repeat.
     is_spent: bool
     key: Any = None
@@ -66,9 +69,16 @@ class Plan:
     is_transient: bool = False
 
     def finish(
-        self, results: list[Tensor], arguments: Any, step: Callable[[Any], None] | None
+        self,
+        inputs: list[Tensor],
+        results: list[Tensor],
+        arguments: Any,
+        step: Callable[[Any], None] | None,
     ) -> Any:
         """Do what remains after a replay, and return what `build` did."""
+        for place, other in self.links:
+            same = inputs[other] if other < len(inputs) else results[other - len(inputs)]
+            results[place] = same.detach() if same.requires_grad else same
         output = unflatten(self.results, iter(results))
         if self.edits:
             output, values = output
@@ -97,9 +107,10 @@ class Recorder:
         self._build, self._config, self._training = build, config, training
         self._snapshot = snapshot
         self._core = _C._graph_recording(_location.here, portable)
-        self._thread = threading.get_ident()
+        self._thread, self._has_gradients = threading.get_ident(), is_grad_enabled()
         self._leaves: list[tuple[Tensor, Tensor | None, bool]] = []
         self._argument_edits: list[tuple[Place, Any]] = []
+        self._links: list[tuple[int, int]] = []
 
     def record(
         self, call: Call, extra: list[Tensor], varying: Varying
@@ -120,7 +131,7 @@ class Recorder:
                 edits.places.append(place)
                 values.append(value)
             self._argument_edits.clear()
-            return self._add_results((output, values) if values else output)
+            return self._add_results(output, values, [*tensors, *more, *carried])
 
         results = _C._graph_record(self._core, step)
         self._snapshot.seal()
@@ -137,6 +148,7 @@ class Recorder:
             results,
             edits.structure,
             edits.places,
+            self._links,
             is_spent,
         )
         return plan, edits.inputs
@@ -147,7 +159,7 @@ class Recorder:
         def step() -> Structure:
             output = self._record_step(call, [*map(self._stand_in, call.tensors)], [])
             # The results are taken first, as they may be the former state.
-            results = self._add_results(output)
+            results = self._add_results(output, [], [])
             lost = write_in_place(self._snapshot)
             if name := name_of([each for each in lost if type(each.new) is not bool]):
                 _location.warn(
@@ -166,17 +178,28 @@ class Recorder:
     def roll_back(self) -> None:
         """Undo what `build` has done to the Python objects, as its tensors will get no data."""
         _C._graph_roll_back(self._core)
+        set_grad_enabled(self._has_gradients)  # Ctrl-C can cut a `with` short
         self._snapshot.restore()
-        for leaf, _, requires_grad in self._leaves:
+        for leaf, gradient, requires_grad in self._leaves:
+            leaf.grad = gradient
             if leaf.requires_grad != requires_grad:
                 leaf.requires_grad_(requires_grad)
 
     def _stand_in(self, tensor: Tensor) -> Tensor:
         return _C._graph_stand_in(self._core, tensor)
 
-    def _add_results(self, output: Any) -> Structure:
+    def _add_results(self, output: Any, values: list[Any], inputs: list[Tensor]) -> Structure:
         results: list[Tensor] = []
         structure = flatten(output, results, "the results of build")
+        if values:
+            first = len(results)
+            structure = tuple, None, (structure, flatten(values, results, "what build stores"))
+            known = {id(tensor): place for place, tensor in enumerate(inputs)}
+            for place in range(first, len(results)):
+                other = known.setdefault(id(results[place]), len(inputs) + place)
+                if other != len(inputs) + place:
+                    self._links.append((place, other))
+                    results[place] = functions.empty(0, device="cpu")
         for result in results:
             _C._graph_add_result(self._core, result)
         return structure

@@ -31,7 +31,9 @@ class SavedGraph:
                 f"SavedGraph: the arguments must be {_shown(self._arguments)}, got {_shown(given)}"
             )
         with _checks.speaking_as("SavedGraph"):
-            return unflatten(self._results, iter(_C._graph_run(self._core, tensors)))
+            results = _C._graph_run(self._core, tensors)
+        _C._graph_raise_late_interrupt()
+        return unflatten(self._results, iter(results))
 
     def to_dot(self) -> str:
         """Return a picture of its kernels, as source for Graphviz's `dot`."""

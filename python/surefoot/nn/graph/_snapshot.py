@@ -40,6 +40,8 @@ class Snapshot:
         # The ids of those among them that no module holds.
         self._outer: set[int] = set()
         self._seen: dict[Any, object] = {}
+        # Lazy modules and their tensors change theirs.
+        self._classes: list[tuple[object, type]] = []
         self._code = Code()
         self._varying = varying
         for container in shallow:
@@ -66,6 +68,8 @@ class Snapshot:
 
     def _visit(self, value: Any, is_outer: bool, held: list[Any], named: list[Any]) -> None:
         kind = type(value)
+        if issubclass(kind, (Tensor, Module)):
+            self._classes.append((value, kind))
         if issubclass(kind, Tensor):
             self.tensors.append(value)
             if value.requires_grad:
@@ -166,6 +170,9 @@ class Snapshot:
 
     def restore(self) -> None:
         """Undo the changes, but for what was appended to a list that no module holds."""
+        for value, kind in self._classes:
+            if type(value) is not kind:
+                value.__class__ = kind
         for place, old, _ in self.changes():
             if not (isinstance(place.key, slice) and not old and id(place.owner) in self._outer):
                 place.put(old)

@@ -6,6 +6,7 @@ from collections import Counter, UserDict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from surefoot import _C
 from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
 from surefoot.nn.graph._places import ABSENT, Place, can_be_input, state_in
@@ -20,12 +21,17 @@ class Varying:
 
     def __init__(self) -> None:
         self._counts: Counter[Any] = Counter()
+        self._banned: set[Any] = set()
 
     def __bool__(self) -> bool:
         return bool(self._counts)
 
     def __contains__(self, identity: Any) -> bool:
-        return self._counts[identity] > 1
+        return self._counts[identity] > 1 and identity not in self._banned
+
+    def ban(self, places: Iterable[Place]) -> None:
+        """Their tensors share memory with others, which only a new recording can follow."""
+        self._banned.update(place.identity() for place in places)
 
     def note(self, changes: list[Change], by_build: bool) -> None:
         """Once is no sign, as that is how caches are made and models are cast or loaded."""
@@ -69,18 +75,24 @@ class Edits:
 
     def finish(self) -> list[Any]:
         values, changes = [], self._snapshot.changes()
+        # Results would not go on sharing memory, with each other or with a parameter.
+        new_tensors = {id(each): each for _, _, new in changes for each in state_in(new) or ()}
+        are_apart = _C._graph_are_apart(list(new_tensors.values()))
         for place, old, new in changes:
             identity, tensors = place.identity(), state_in(new)
             is_constant = new is None or new is ABSENT or type(new) in (bool, int, float, str)
-            if is_constant or (identity in self._varying and tensors is not None):
+            if tensors is not None and self._is_given(identity, new):
                 place.put(old)
-                if not self._is_given(identity, new):
-                    self.places.append(place)
-                    values.append(new)
-                continue
-            self.is_spent = True
-            if tensors and any(tensor.requires_grad for tensor in tensors):
-                place.put(unflatten(_parts(new)[0], map(Tensor.detach, tensors)))
+            elif is_constant or (are_apart and identity in self._varying and tensors is not None):
+                place.put(old)
+                self.places.append(place)
+                values.append(new)
+            else:
+                self.is_spent = True
+                if tensors and any(tensor.requires_grad for tensor in tensors):
+                    place.put(unflatten(_parts(new)[0], map(Tensor.detach, tensors)))
+        if not are_apart:
+            self._varying.ban(place for place, _, _ in changes)
         self._varying.note(changes, by_build=True)
         self._given.clear()
         return values
