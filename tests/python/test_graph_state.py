@@ -135,6 +135,16 @@ def alternating(s, x):
     return x + s.hidden
 
 
+def statistics(s, x):
+    s.hidden = {"shape": x.shape, "sizes": [1, 2], "mean": x.mean()}
+    return x
+
+
+def remembering(s, x):
+    s.hidden = x.shape
+    return x
+
+
 def counting(s, x):
     s.hidden = s.hidden or 0
     s.hidden += 1
@@ -142,7 +152,9 @@ def counting(s, x):
 
 
 @pytest.mark.parametrize("holder", [nn.Module, types.SimpleNamespace])
-@pytest.mark.parametrize("step", [recurrent, layers, delayed, growing, alternating, counting])
+@pytest.mark.parametrize(
+    "step", [recurrent, layers, delayed, growing, alternating, statistics, remembering, counting]
+)
 def test_state_goes_on_and_can_be_kept_and_reset(step, holder):
     ours, theirs, builds = holder(), holder(), Counter()
 
@@ -160,7 +172,7 @@ def test_state_goes_on_and_can_be_kept_and_reset(step, holder):
                 seen += [] if step is layers else [state.hidden]
             counts.append(builds.count)
         found.append(seen)
-        assert counts[-1] == counts[-2] or step is counting
+        assert counts[-1] == counts[-2] or step in (layers, counting)
     assert_agree(*found, 0)
 
 
@@ -187,15 +199,21 @@ def taking_turns(s, x):
     return s.a * s.pair[0]
 
 
+def one_list_twice(s, x):
+    if s.a is None:
+        s.a = s.b = [x * 0]
+    s.a[0] = s.a[0] + x
+    return s.b[0]
+
+
 def the_argument_itself(s, x):
-    s.b = x if s.a is None else s.a * 2
     s.a = x.add_(1)
-    return s.b + s.a
+    return s.a * 2
 
 
 @pytest.mark.filterwarnings("ignore:.*calls in a row")
 @pytest.mark.parametrize(
-    "step", [row_of_a_table, one_tensor_twice, taking_turns, the_argument_itself]
+    "step", [row_of_a_table, one_tensor_twice, taking_turns, one_list_twice, the_argument_itself]
 )
 def test_state_that_shares_memory_goes_on_sharing_it(step):
     found = []

@@ -39,7 +39,7 @@ def _names_in(code: types.CodeType) -> _Names:
     for instruction in dis.get_instructions(code):
         action, _, kind = instruction.opname.partition("_")
         name, change = instruction.argval, 1 if action == "LOAD" else -1
-        if kind in ("GLOBAL", "DEREF") and action != "MAKE":
+        if kind in ("GLOBAL", "DEREF"):
             variables[name] += change
             globals_ |= {name} if kind == "GLOBAL" else set()
         elif kind in ("ATTR", "METHOD", "SUPER_ATTR") and action != "CALL":

@@ -3,6 +3,7 @@
 import enum
 from typing import Any, NamedTuple
 
+from surefoot import _types
 from surefoot._tensor import Tensor
 
 
@@ -45,19 +46,24 @@ class Place(NamedTuple):
             delattr(owner, key)
 
 
+def is_constant(value: Any) -> bool:
+    return value is None or type(value) in (Absent, bool, int, float, str)
+
+
 def state_in(value: Any, depth: int = 0) -> list[Tensor] | None:
     """The tensors of a value that can pass from one call to the next, or None for any other.
 
-    That is None, a tensor that is no parameter, or tuples and lists of those.
+    That is a constant, a tensor that is no parameter, or tuples, lists and dicts of those.
     """
-    if value is None or value is ABSENT:
+    if is_constant(value):
         return []
     if type(value) is Tensor:
         return None if value.is_meta or (value.requires_grad and value.is_leaf) else [value]
-    if not (type(value) in (list, tuple) or hasattr(type(value), "_make")) or depth == _DEEPEST:
+    is_container = type(value) in (list, tuple, dict, _types.Size) or hasattr(type(value), "_make")
+    if not is_container or depth == _DEEPEST:
         return None
     tensors = []
-    for item in value:
+    for item in value.values() if type(value) is dict else value:
         if (found := state_in(item, depth + 1)) is None:
             return None
         tensors += found

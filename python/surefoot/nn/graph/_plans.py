@@ -13,7 +13,7 @@ from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._numbers import NeedsValueError
 from surefoot.nn.graph._recording import Call, Plan, Recorder
 from surefoot.nn.graph._snapshot import Snapshot, name_of
-from surefoot.nn.graph._state import Varying, take_carried
+from surefoot.nn.graph._state import CannotCarryError, Varying, take_carried
 from surefoot.nn.graph._structure import Structure
 from surefoot.nn.modules import _global_hooks
 
@@ -184,8 +184,9 @@ class Plans:
         return None
 
     def _is_overlap(self, snapshot: Snapshot, error: BaseException) -> bool:
-        """Whether carried tensors may have caused `error`. If so, they will not be carried again."""
-        if not (snapshot.carried and "must not share memory" in str(error)):
+        """Whether carried tensors may have caused `error`. If so, they are not carried again."""
+        is_shared = isinstance(error, CannotCarryError) or "must not share memory" in str(error)
+        if not (snapshot.carried and is_shared):
             return False
         self._varying.ban(snapshot.carried)
         return True

@@ -88,8 +88,8 @@ class Plan:
         if self.edits:
             containers = containers_in(*arguments)
             for place, value in zip(self.edits, values, strict=True):
-                owner, key = place
-                (Place(containers[owner], key) if type(owner) is int else place).put(value)
+                is_argument = type(place.owner) is int
+                (Place(containers[place.owner], place.key) if is_argument else place).put(value)
         return output
 
 
@@ -126,12 +126,13 @@ class Recorder:
             tensors, more, carried = ([*map(self._stand_in, each)] for each in given)
             edits.begin(carried)
             output = self._record_step(call, tensors, more)
-            values = edits.finish()
+            stand_ins = [*tensors, *more, *carried]
+            values = edits.finish(stand_ins)
             for place, value in self._argument_edits:
                 edits.places.append(place)
                 values.append(value)
             self._argument_edits.clear()
-            return self._add_results(output, values, [*tensors, *more, *carried])
+            return self._add_results(output, values, stand_ins)
 
         results = _C._graph_record(self._core, step)
         self._snapshot.seal()

@@ -49,6 +49,9 @@ class Snapshot:
         self.extend(roots)
         self._varying = ()
 
+    def __contains__(self, container: object) -> bool:
+        return any(holder is container for holder, _ in self._contents)
+
     def extend(self, roots: Iterable[object]) -> list[Tensor]:
         """Take in more objects, and return the tensors that are new."""
         known, held = len(self.tensors), list(roots)

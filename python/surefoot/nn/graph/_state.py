@@ -9,11 +9,15 @@ from typing import Any
 from surefoot import _C
 from surefoot._tensor import Tensor
 from surefoot.autograd.grad_mode import no_grad
-from surefoot.nn.graph._places import ABSENT, Place, can_be_input, state_in
+from surefoot.nn.graph._places import Place, can_be_input, is_constant, state_in
 from surefoot.nn.graph._snapshot import Change, Snapshot
 from surefoot.nn.graph._structure import Structure, flatten, unflatten
 
 _MOST_PLACES = 100_000
+
+
+class CannotCarryError(Exception):
+    """`build` has treated a carried value in a way that would miss the caller's own object."""
 
 
 class Varying:
@@ -38,10 +42,14 @@ class Varying:
         if len(self._counts) > _MOST_PLACES:
             self._counts.clear()
         for place, old, new in changes:
-            if not isinstance(place.key, slice) and (after := state_in(new)):
-                before = state_in(old)
-                if by_build or _kinds(before or []) == _kinds(after):
-                    self._counts[place.identity()] += 2 if by_build and before else 1
+            before, after = state_in(old), state_in(new)
+            # A tensor is the key of an optimizer's state.
+            if after is None or is_constant(new) or isinstance(place.key, (slice, Tensor)):
+                continue
+            if by_build:
+                self._counts[place.identity()] += 2 if before else 1
+            elif after and _kinds(before or []) == _kinds(after) and not containers_in([new], {}):
+                self._counts[place.identity()] += 1  # the caller may hold on to a list
 
 
 def _kinds(tensors: list[Tensor]) -> list[tuple[Any, ...]]:
@@ -65,43 +73,62 @@ class Edits:
         self.places: list[Place] = []
         #: Whether there are changes besides, so that the plan is good for one call only.
         self.is_spent = False
-        self._given: dict[Any, tuple[Structure, list[Tensor]]] = {}
+        self._given: dict[Any, Any] = {}
+        # The lists and dicts in those, which are copies.
+        self._copies = Snapshot([])
 
     def begin(self, stand_ins: list[Tensor]) -> None:
         values = unflatten(self.structure, iter(stand_ins))
+        self._copies = Snapshot([], containers_in(values, {}))
         for place, value in zip(self._snapshot.carried, values, strict=True):
             place.put(value)
-            self._given[place.identity()] = _parts(value)
+            self._given[place.identity()] = value
 
-    def finish(self) -> list[Any]:
-        values, changes = [], self._snapshot.changes()
-        # Results would not go on sharing memory, with each other or with a parameter.
-        new_tensors = {id(each): each for _, _, new in changes for each in state_in(new) or ()}
-        are_apart = _C._graph_are_apart(list(new_tensors.values()))
-        for place, old, new in changes:
-            identity, tensors = place.identity(), state_in(new)
-            is_constant = new is None or new is ABSENT or type(new) in (bool, int, float, str)
-            if tensors is not None and self._is_given(identity, new):
-                place.put(old)
-            elif is_constant or (are_apart and identity in self._varying and tensors is not None):
+    def finish(self, stand_ins: list[Tensor]) -> list[Any]:
+        """Return the new values of `places`. Any of `stand_ins` there means the input itself."""
+        changes = []
+        for change in self._snapshot.changes():
+            if self._given.get(change.place.identity(), self) is change.new:
+                change.place.put(change.old)
+            else:
+                changes.append(change)
+        # A tensor is the key of an optimizer's state, which stays as the recording has made it.
+        stored = [
+            c
+            for c in changes
+            if not isinstance(c.place.key, Tensor) and state_in(c.new) is not None
+        ]
+        are_apart = self._are_apart(changes)
+        if not are_apart:
+            self._varying.ban(place for place, _, _ in stored)
+        if self._copies.changes() or (self._given and not are_apart):
+            raise CannotCarryError
+        # Any other new object may hold the same tensors.
+        are_apart &= bool(self._given) or len(stored) == len(changes)
+        inputs, values = set(map(id, stand_ins)), []
+        for place, old, new in stored:
+            tensors = state_in(new) or []
+            if are_apart or (not containers_in([new], {}) and inputs.issuperset(map(id, tensors))):
                 place.put(old)
                 self.places.append(place)
                 values.append(new)
-            else:
-                self.is_spent = True
-                if tensors and any(tensor.requires_grad for tensor in tensors):
-                    place.put(unflatten(_parts(new)[0], map(Tensor.detach, tensors)))
-        if not are_apart:
-            self._varying.ban(place for place, _, _ in changes)
+            elif any(tensor.requires_grad for tensor in tensors):
+                place.put(unflatten(_parts(new)[0], map(Tensor.detach, tensors)))
+        self.is_spent = len(values) < len(changes)
         self._varying.note(changes, by_build=True)
-        self._given.clear()
+        self._given, self._copies = {}, Snapshot([])
         return values
 
-    def _is_given(self, identity: Any, value: Any) -> bool:
-        if identity not in self._given:
-            return False
-        (structure, tensors), (other, others) = self._given[identity], _parts(value)
-        return structure == other and all(a is b for a, b in zip(tensors, others, strict=True))
+    def _are_apart(self, changes: list[Change]) -> bool:
+        """Whether the new values share nothing, as results would not go on sharing it."""
+        values = [new for _, _, new in changes if state_in(new) is not None]
+        containers = containers_in(values, {})
+        tensors = {id(tensor): tensor for value in values for tensor in state_in(value) or ()}
+        return (
+            len(set(map(id, containers))) == len(containers)
+            and not any(each in self._snapshot or each in self._copies for each in containers)
+            and _C._graph_are_apart(list(tensors.values()))
+        )
 
 
 def _parts(value: Any) -> tuple[Structure, list[Tensor]]:
