@@ -1,9 +1,12 @@
 #include <nanobind/stl/string.h>
 
+#include <exception>
 #include <set>
+#include <unordered_set>
 
 #include "declare.h"
 #include "module.h"
+#include "surefoot/core/function_ref.h"
 #include "surefoot/tensor/assign.h"
 #include "surefoot/tensor/backward.h"
 #include "surefoot/tensor/strided.h"
@@ -68,16 +71,29 @@ std::shared_ptr<Hook> hook_for(nb::handle function) {
   return std::make_shared<Hook>(Hook{.host_object = function.ptr()});
 }
 
-nb::object register_post_accumulate_grad_hook(const Tensor& tensor, nb::handle function) {
-  require<AutogradError>(tensor.is_leaf(), "the tensor must be a leaf, got the result of an op");
-  const auto hook = hook_for(function);
-  hook->accumulated = [owner = keep_alive(function)](const Tensor& leaf) {
+/// Calls the user's function. One that is `kLast` sees a gradient after all others have changed it.
+template <bool kLast>
+struct PostAccumulate {
+  std::shared_ptr<void> owner;
+
+  void operator()(const Tensor& leaf) const {
     const nb::object result =
         call_user(static_cast<PyObject*>(owner.get()), nb::make_tuple(wrap(leaf)));
     if (!result.is_none())
       fail<TypeError>("a post-accumulate hook must return None, got ", type_name(result.ptr()));
-  };
-  return nb::cast(HookHandle{add_hook(tensor, hook), hook});
+  }
+};
+
+template <bool kLast>
+nb::object register_post_accumulate_grad_hook(const Tensor& tensor, nb::handle function) {
+  require<AutogradError>(tensor.is_leaf(), "the tensor must be a leaf, got the result of an op");
+  const auto hook = hook_for(function);
+  hook->accumulated = PostAccumulate<kLast>{keep_alive(function)};
+  const std::shared_ptr<Node> node = add_hook(tensor, hook);
+  std::ranges::stable_partition(node->hooks, [](const std::shared_ptr<Hook>& each) {
+    return each->accumulated.target<PostAccumulate<true>>() == nullptr;
+  });
+  return nb::cast(HookHandle{node, hook});
 }
 
 nb::object register_hook(const Tensor& tensor, nb::handle function) {
@@ -158,6 +174,60 @@ nb::object grad_object(nb::handle self) {
   return grad;
 }
 
+/// A call of `backward` or `grad`, with all the passes that its hooks and rules start.
+struct OutermostPass {
+  const TensorList& outputs;
+  bool fills_every_leaf;
+  std::vector<nb::object> callbacks;
+};
+constinit thread_local OutermostPass* outermost = nullptr;
+
+/// Runs `pass`, and if no other is running, then calls each function of `_after_pass` with whether
+/// it succeeded. All are called whatever one of them throws, and the first error is kept.
+void run_pass(const TensorList& outputs, bool fills_every_leaf, FunctionRef<void()> pass) {
+  const Op::Suspend unnamed;
+  if (outermost != nullptr) return pass();
+  OutermostPass own{outputs, fills_every_leaf, {}};
+  std::exception_ptr failure;
+  const auto attempt = [&](FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (const std::exception&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  outermost = &own;
+  attempt(pass);
+  outermost = nullptr;
+  const bool succeeded = !failure;
+  for (const nb::object& callback : own.callbacks)
+    attempt([&] { call_user(callback, nb::make_tuple(succeeded)); });
+  if (failure) std::rethrow_exception(failure);
+}
+
+OutermostPass& running_pass() {
+  require<AutogradError>(outermost != nullptr, "a backward pass must be running");
+  return *outermost;
+}
+
+/// The leaves that the outputs of the running pass depend on.
+nb::object leaves_of_pass() {
+  std::unordered_set<const Node*> seen;
+  std::vector<const Node*> waiting;
+  const auto visit = [&](const Edge& edge) {
+    if (edge.node && seen.insert(edge.node.get()).second) waiting.push_back(edge.node.get());
+  };
+  for (const Tensor& output : running_pass().outputs) visit(output.edge());
+  TensorList leaves;
+  while (!waiting.empty()) {
+    const Node& node = *waiting.back();
+    waiting.pop_back();
+    for (const Edge& edge : node.inputs) visit(edge);
+    if (auto leaf = node.leaf.lock()) leaves.emplace_back(std::move(leaf));
+  }
+  return objects_of(leaves);
+}
+
 const Declarations declarations([] {
   declare(
       "requires_grad(input)", kProperty, [](const Tensor& input) { return input.requires_grad(); },
@@ -219,8 +289,10 @@ const Declarations declarations([] {
       "register_hook(input, hook) -> HookHandle", kMethod, register_hook,
       "Calls `hook(grad)` with each gradient of this tensor; it may return one to use instead.");
   declare("register_post_accumulate_grad_hook(input, hook) -> HookHandle", kMethod,
-          register_post_accumulate_grad_hook,
+          register_post_accumulate_grad_hook<false>,
           "Calls `hook(tensor)` each time that `backward` has added to `grad` of this leaf.");
+  declare("_register_last_grad_hook(input, hook) -> HookHandle", kPrivate,
+          register_post_accumulate_grad_hook<true>);
 
   declare("is_grad_enabled()", kFunction, EnableGrad::is_on,
           "Whether ops on this thread record their history.");
@@ -230,17 +302,25 @@ const Declarations declarations([] {
   declare("_backward(tensors, grad_tensors, retain_graph, create_graph, inputs)", kPrivate,
           [](const TensorList& outputs, nb::handle gradients, bool retain_graph, bool create_graph,
              const TensorList& inputs) {
-            const Op::Suspend unnamed;
-            backward(outputs, {tensors_in(gradients), retain_graph, create_graph}, inputs);
+            run_pass(outputs, inputs.empty(), [&] {
+              backward(outputs, {tensors_in(gradients), retain_graph, create_graph}, inputs);
+            });
           });
   declare("_grad(outputs, grad_outputs, retain_graph, create_graph, inputs, allow_unused)",
           kPrivate,
           [](const TensorList& outputs, nb::handle gradients, bool retain_graph, bool create_graph,
              const TensorList& inputs, bool allow_unused) {
-            const Op::Suspend unnamed;
-            return grad(outputs, inputs, {tensors_in(gradients), retain_graph, create_graph},
-                        allow_unused);
+            TensorList found;
+            run_pass(outputs, false, [&] {
+              found = grad(outputs, inputs, {tensors_in(gradients), retain_graph, create_graph},
+                           allow_unused);
+            });
+            return found;
           });
+  declare("_after_pass(callback)", kPrivate,
+          [](nb::handle callback) { running_pass().callbacks.push_back(nb::borrow(callback)); });
+  declare("_pass_fills_every_leaf()", kPrivate, [] { return running_pass().fills_every_leaf; });
+  declare("_leaves_of_pass() -> list[Tensor]", kPrivate, leaves_of_pass);
 });
 
 }  // namespace
