@@ -85,3 +85,10 @@ def lstm(fw: Any, layers: int, width: int, vocabulary: int) -> Any:
             return self.head(self.lstm(self.tokens(tokens))[0]).flatten(0, 1)
 
     return Tagger()
+
+
+def mnist_cnn(fw: Any) -> Any:
+    nn = fw.nn
+    features = nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2)
+    head = nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(), nn.Linear(128, 10)
+    return nn.Sequential(*features, *head)

@@ -189,10 +189,7 @@ def _with_momentum(fw: Any, model: Any, lr: float, *shape: int) -> Step:
 @_workload(2.5)
 def cnn(fw: Any) -> Step:
     """MNIST CNN (32 and 64 channels, 9216-128-10), batch 64"""
-    nn = fw.nn
-    features = nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2)
-    head = nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(), nn.Linear(128, 10)
-    return _with_momentum(fw, nn.Sequential(*features, *head), 1e-3, 64, 1, 28, 28)
+    return _with_momentum(fw, models.mnist_cnn(fw), 1e-3, 64, 1, 28, 28)
 
 
 @_workload(1.8)

@@ -55,6 +55,13 @@ class Model(nn.Module):  # type: ignore[misc]
         return self.head(rms_pool(self.features(x), 4).flatten(1))
 
 
+@jt.single_process_scope()  # type: ignore[untyped-decorator]
+def report(epoch: int, loss: Any, model: Model, test: Stripes) -> None:
+    """Of several processes one runs this, and gets whole batches."""
+    correct = sum((model(x).argmax(1)[0] == y).sum().item() for x, y in test)
+    print(f"epoch {epoch}: loss {loss.data[0]:.3f}, accuracy {correct / test.total_len:.3f}")
+
+
 def main() -> None:
     jt.set_global_seed(0)
     train = Stripes(1024, seed=0).set_attrs(batch_size=32, shuffle=True)
@@ -67,8 +74,7 @@ def main() -> None:
             loss = nn.cross_entropy_loss(model(images), labels)
             optimizer.step(loss)
         model.eval()
-        correct = sum((model(x).argmax(1)[0] == y).sum().item() for x, y in test)
-        print(f"epoch {epoch}: loss {loss.data[0]:.3f}, accuracy {correct / test.total_len:.3f}")
+        report(epoch, loss, model, test)
 
 
 if __name__ == "__main__":

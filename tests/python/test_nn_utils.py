@@ -97,12 +97,6 @@ def test_parallel_wrappers_call_the_module(wrapper):
     close(wrapper(layer)(x), nn.parallel.data_parallel(layer, x))
 
 
-def test_distributed_data_parallel_will_not_be_one_of_several(monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    with pytest.raises(NotImplementedError, match="WORLD_SIZE must be 1"):
-        nn.parallel.DistributedDataParallel(nn.Linear(1, 1))
-
-
 def remove_parametrization(layer):
     return parametrize.remove_parametrizations(layer, "weight")
 

@@ -13,6 +13,7 @@ from surefoot.distributed._beginning import (
     new_subgroups,
     new_subgroups_by_enumeration,
 )
+from surefoot.distributed._buckets import GradBucket
 from surefoot.distributed._collectives import (
     all_gather,
     all_gather_into_tensor,
@@ -81,6 +82,7 @@ __all__ = [
     "DistError",
     "DistNetworkError",
     "DistStoreError",
+    "GradBucket",
     "GroupMember",
     "P2POp",
     "ProcessGroup",

@@ -3,10 +3,10 @@
 # ruff: noqa: F403
 import gc as _gc
 import sys as _sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import surefoot as _sf
-from surefoot.compat.jittor import _creation, _math, _meta, _reductions, _shapes, _types
+from surefoot.compat.jittor import _creation, _math, _meta, _mpi, _reductions, _shapes, _types
 from surefoot.compat.jittor import attention as attention
 from surefoot.compat.jittor import contrib as contrib
 from surefoot.compat.jittor import dataset as dataset
@@ -29,6 +29,7 @@ from surefoot.compat.jittor._math import *
 from surefoot.compat.jittor._meta import *
 from surefoot.compat.jittor._module import Module as Module
 from surefoot.compat.jittor._module import make_module as make_module
+from surefoot.compat.jittor._mpi import single_process_scope as single_process_scope
 from surefoot.compat.jittor._reductions import *
 from surefoot.compat.jittor._shapes import *
 from surefoot.compat.jittor._types import NanoString as NanoString
@@ -37,8 +38,9 @@ from surefoot.compat.jittor._var import Var as Var
 from surefoot.compat.jittor._var import array as array
 
 __version__ = "1.3.11.0"  # of the Jittor that it was held against
-has_cuda = in_mpi = False
-rank, world_size, mpi = 0, 1, None
+has_cuda = False
+rank, world_size = _mpi.mpi.world_rank(), _mpi.mpi.world_size()
+mpi = mpi_ops = _mpi.mpi if _mpi.PLACE else None
 dtype = NanoString
 ops = _sys.modules[__name__]  # `jt.ops.add` is `jt.add`
 
@@ -88,7 +90,7 @@ __all__ = [
     *("flag_scope", "flags", "gc", "grad", "has_cuda", "in_mpi", "is_var", "load", "make_module"),
     *("no_grad", "rank", "save", "sync", "sync_all", "world_size"),
     *("attention", "contrib", "dataset", "init", "lr_scheduler", "nn", "optim", "transform"),
-    *("clean", "pool"),
+    *("clean", "pool", "single_process_scope"),
 ]
 __all__ += _creation.__all__
 __all__ += _math.__all__
@@ -97,8 +99,8 @@ __all__ += _reductions.__all__
 __all__ += _shapes.__all__
 __all__ += [*_math.FUNCTIONS, *_DTYPES]
 
-if TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any: ...
-else:
-    __getattr__ = _types.lacking("jittor")
+def __getattr__(name: str) -> Any:
+    if name == "in_mpi":  # which is false within `single_process_scope`
+        return _mpi.mpi.get_state() == 1
+    return _types.lacking("jittor")(name)

@@ -8,6 +8,7 @@ import numpy as np
 import surefoot as sf
 from surefoot import Tensor, _checks
 from surefoot.compat.jittor._flags import flag_scope
+from surefoot.compat.jittor._mpi import PLACE
 from surefoot.compat.jittor._types import native_dtype, sizes_in
 from surefoot.compat.jittor._var import AnyFunction, Var, array, attach, op
 
@@ -193,8 +194,10 @@ def get_seed() -> int:
 
 
 def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:
-    """Seed the random Vars, NumPy and Python. There is only one process, whatever the flag."""
+    """Seed the random Vars, NumPy and Python. By default each rank gets a seed of its own."""
     seed = _checks.integer("set_global_seed", "seed", seed, 0)
+    if _checks.flag("set_global_seed", "different_seed_for_mpi", different_seed_for_mpi) and PLACE:
+        seed += 2591 * PLACE.rank
     set_seed(seed)
     python_random.seed(seed)
     np.random.seed(seed % 2**32)

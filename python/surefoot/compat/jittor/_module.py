@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import surefoot as sf
 from surefoot import _checks, errors
-from surefoot.compat.jittor import _files
+from surefoot.compat.jittor import _files, _mpi
 from surefoot.compat.jittor._flags import flags
 from surefoot.compat.jittor._var import AnyFunction, Var, tensor_of
 
@@ -147,6 +147,10 @@ class Module:
     def load(self, path: Any) -> None:
         """`load_parameters` from a file."""
         self.load_parameters(_files.load(path))
+
+    def mpi_param_broadcast(self, root: int = 0) -> None:
+        """Give every parameter the value that it has on rank `root`."""
+        _mpi.broadcast_vars("mpi_param_broadcast", self.parameters(), root)
 
     def apply(self, func: AnyFunction) -> None:
         """Call `func` on every module, parents first."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from surefoot import _checks, errors
+from surefoot.compat.jittor._mpi import mpi, share_of
 from surefoot.compat.jittor._types import lacking
 from surefoot.compat.jittor._var import Var, array
 from surefoot.utils import data
@@ -45,7 +46,8 @@ def _collate(batch: Sequence[Any]) -> Any:
 class Dataset:
     """Define `__getitem__`, and `set_attrs(total_len=...)`; iterating then gives batches of Vars.
 
-    `buffer_size` is a hint for Jittor's workers, and changes nothing.
+    Several ranks divide each batch among them. `buffer_size` is a hint for Jittor's workers, and
+    changes nothing.
     """
 
     # Defaults for a subclass that does not call `__init__`.
@@ -54,6 +56,7 @@ class Dataset:
     shuffle = drop_last = keep_numpy_array = endless = False
     stop_grad = True
     sampler: Any = None
+    _shared_rng: Any = None  # draws the same order on every rank
 
     def __init__(
         self,
@@ -108,20 +111,36 @@ class Dataset:
             return [self.to_jittor(each) for each in batch]
         return batch
 
+    def _order(self) -> Any:
+        if self.sampler is not None:
+            return self.sampler
+        count = self._count()
+        if not (self.shuffle and count):
+            return range(count)
+        if not mpi.get_state():
+            return data.RandomSampler(range(count))
+        self._shared_rng = self._shared_rng or np.random.default_rng(1)
+        return self._shared_rng.permutation(count).tolist()
+
+    def _batches(self) -> Any:
+        batches = data.BatchSampler(self._order(), self.batch_size, self.drop_last)
+        if mpi.world_size() == 1:
+            return batches
+        if self.batch_size < mpi.world_size():
+            raise errors.ValueError(
+                f"Dataset: batch_size must be at least the number of ranks, {mpi.world_size()}, "
+                f"got {self.batch_size}"
+            )
+        return [share_of(batch, len(batch) == self.batch_size) for batch in batches]
+
     def __iter__(self) -> Iterator[Any]:
         while True:
-            order = self.sampler
-            if order is None:
-                count = self._count()
-                order = data.RandomSampler(range(count)) if self.shuffle and count else range(count)
             with _checks.speaking_as(type(self).__name__):
                 loader: Any = data.DataLoader(
                     _Samples(self),
-                    self.batch_size,
-                    sampler=order,
+                    batch_sampler=self._batches(),
                     num_workers=self.num_workers,
                     collate_fn=self.collate_batch,
-                    drop_last=self.drop_last,
                 )
             is_empty = True
             for batch in loader:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
+from surefoot.compat.jittor import _mpi
 from surefoot.compat.jittor._autograd import gradients
 from surefoot.compat.jittor._types import lacking
 from surefoot.compat.jittor._var import Var, lift, tensor_of
@@ -30,7 +31,8 @@ class Optimizer:
             raise errors.ValueError(f"{call}: params must not be empty")
         _checks.number(call, "lr", lr)
         self.lr, self.n_step = lr, 0
-        self.param_sync_iter = param_sync_iter  # there is one process, and nothing to bring in step
+        _checks.number(call, "param_sync_iter", param_sync_iter, 1)
+        self.param_sync_iter = param_sync_iter
         self.param_groups: list[_Group] = []
         self._accumulating = False
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
@@ -58,10 +60,17 @@ class Optimizer:
         ]
 
     def backward(self, loss: Var, retain_graph: bool = False) -> None:
-        """Add the gradients of the sum of `loss` to those since the last step."""
+        """Add the gradients of the sum of `loss` to those since the last step.
+
+        They are averaged over the ranks, which take the parameters of rank 0 the first time and
+        after every `param_sync_iter` more.
+        """
         trained = self._trained()
         targets = [group["params"][place] for group, place in trained]
-        found = gradients("backward", loss, targets, retain_graph, False)
+        found = _mpi.averaged("backward", gradients("backward", loss, targets, retain_graph, False))
+        if self.n_step % self.param_sync_iter == 0:
+            parameters = [each for group in self.param_groups for each in group["params"]]
+            _mpi.broadcast_vars("backward", parameters, 0)
         for (group, place), grad in zip(trained, found, strict=True):
             kept = group["grads"][place]
             kept._hold(grad + kept._tensor if self._accumulating else grad)

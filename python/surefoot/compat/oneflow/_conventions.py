@@ -2,8 +2,8 @@
 
 import functools
 
-from surefoot import Tensor, amp, optim
-from surefoot.compat.oneflow import _amp, _optim
+from surefoot import Tensor, amp, nn, optim
+from surefoot.compat.oneflow import _amp, _optim, _parallel
 from surefoot.nn.graph._training import clip_groups
 
 
@@ -14,3 +14,4 @@ def adopt() -> None:
     vars(optim).update(LAMB=_optim.LAMB)
     vars(optim.lr_scheduler).update(CosineDecayLR=_optim.CosineDecayLR)
     vars(amp).update(GradScaler=_amp.GradScaler, StaticGradScaler=_amp.StaticGradScaler)
+    vars(nn.parallel).update(DistributedDataParallel=_parallel.DistributedDataParallel)

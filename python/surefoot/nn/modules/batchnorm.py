@@ -106,10 +106,7 @@ class _BatchNorm(_NormBase):
             return self._average_in_graph(input, count)
         if momentum is None:
             momentum = 0.0 if count is None or count.is_meta else 1 / (count.item() + 1)
-        use_batch = self.training or mean is None
-        output = F.batch_norm(
-            input, mean, variance, self.weight, self.bias, use_batch, momentum, self.eps
-        )
+        output = self._normalise(input, mean, variance, momentum)
         # Counted last, so that a refused batch leaves no trace.
         if count is not None:
             count.add_(1)
@@ -119,11 +116,19 @@ class _BatchNorm(_NormBase):
         """A graph cannot read the count, so the batch's share is a tensor."""
         running = self.running_mean, self.running_var
         mean, variance = (each.clone() for each in running)
-        output = F.batch_norm(input, mean, variance, self.weight, self.bias, True, 1.0, self.eps)
+        output = self._normalise(input, mean, variance, 1.0)
         share = count.add_(1).to(sf.promote_types(mean.dtype, sf.float32)).reciprocal()
         for each, fresh in zip(running, (mean, variance), strict=True):
             each.add_((fresh - each) * share)
         return output
+
+    def _normalise(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
+        use_batch = self.training or mean is None
+        return F.batch_norm(
+            input, mean, variance, self.weight, self.bias, use_batch, momentum, self.eps
+        )
 
 
 class _LazyNormBase(LazyModuleMixin, _NormBase):
@@ -190,7 +195,10 @@ class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """Batch normalisation of (N, C, ...) over all processes, of which there is one."""
+    """Batch normalisation of (N, C, ...) that trains on the batches of all ranks as one.
+
+    They may differ in size, and be empty. Without a process group it is a plain batch norm.
+    """
 
     def __init__(
         self,
@@ -199,7 +207,7 @@ class SyncBatchNorm(_BatchNorm):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
-        process_group: None = None,
+        process_group: Any = None,
         device: Any = None,
         dtype: Any = None,
         *,
@@ -208,7 +216,35 @@ class SyncBatchNorm(_BatchNorm):
         super().__init__(
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
-        self.process_group = Check(self).choice("process_group", process_group, None)
+        self.process_group = _checked_group(self._get_name(), process_group)
+
+    def _normalise(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
+        call, group, dist = self._get_name(), self.process_group, sf.distributed
+        if not (self.training and dist.is_initialized()) or input.is_meta:
+            return super()._normalise(input, mean, variance, momentum)
+        if (size := dist.get_world_size(group)) == 1:
+            return super()._normalise(input, mean, variance, momentum)
+        if size < 1:
+            raise errors.ValueError(f"{call}: process_group must include this rank")
+        from surefoot.nn.modules import _sync_norm
+
+        _sync_norm.require_channels(call, input, self.weight, self.bias, mean, variance)
+        found = _sync_norm.normalise(call, input, self.weight, self.bias, self.eps, group)
+        # Only a rank with so few values need wait for the count.
+        if input.numel() <= input.size(1) and (found.total == 1).any():
+            raise errors.ValueError(
+                f"{call}: the ranks together must have more than 1 value per channel when "
+                f"training, got 1, with shape {tuple(input.shape)} here"
+            )
+        if mean is not None and variance is not None:
+            with sf.no_grad():
+                weight = (found.total > 0) * sf.full_like(found.mean, momentum)
+                unbiased = found.variance * found.total / (found.total - 1)
+                mean.copy_(mean.double().lerp(found.mean, weight))
+                variance.copy_(variance.double().lerp(unbiased, weight))
+        return found.output
 
     def _check_input_dim(self, input: Tensor) -> None:
         if Check(self).tensor("input", input).dim() < 2:
@@ -218,17 +254,27 @@ class SyncBatchNorm(_BatchNorm):
             )
 
     @classmethod
-    def convert_sync_batchnorm(cls, module: Module, process_group: None = None) -> Module:
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
         """Return `module` with each batch norm replaced by one of these that shares its tensors."""
         _checks.instance("convert_sync_batchnorm", "module", module, Module)
-        _checks.choice("convert_sync_batchnorm", "process_group", process_group, [None])
+        _checked_group("convert_sync_batchnorm", process_group)
         result = module
         if isinstance(module, _BatchNorm):
             settings = (module.eps, module.momentum, module.affine, module.track_running_stats)
-            result = SyncBatchNorm(module.num_features, *settings).train(module.training)
+            result = SyncBatchNorm(module.num_features, *settings, process_group).train(
+                module.training
+            )
             for name in (*_PER_CHANNEL, "num_batches_tracked"):
                 setattr(result, name, getattr(module, name))
         for name, child in list(module._modules.items()):
             if child is not None:
-                result.add_module(name, cls.convert_sync_batchnorm(child))
+                result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
         return result
+
+
+def _checked_group(call: str, group: Any) -> Any:
+    if group is None or (
+        type(group) is int and group == sf.distributed.GroupMember.NON_GROUP_MEMBER
+    ):
+        return group
+    return _checks.instance(call, "process_group", group, sf.distributed.ProcessGroup)

@@ -1,4 +1,4 @@
-"""Wrappers for training on several devices, as they behave in one process without a GPU."""
+"""Wrappers for training on several devices or processes."""
 
 from surefoot.nn.parallel.data_parallel import DataParallel, data_parallel
 from surefoot.nn.parallel.distributed import DistributedDataParallel

@@ -97,9 +97,12 @@ class DataLoader(Generic[_T_co]):
                     "batch_sampler", **ordering, batch_size=batch_size != 1, drop_last=drop_last
                 )
                 batch_size = None
-            sampler = _choose_sampler(dataset, sampler, shuffle, generator)
-            if batch_size is not None:
-                batch_sampler = BatchSampler(sampler, batch_size, drop_last)
+            # Given batches are all that index the data set, which then needs no length.
+            is_unsized = hasattr(dataset, "__getitem__") and not _arguments.has_length(dataset)
+            if batch_sampler is None or not is_unsized:
+                sampler = _choose_sampler(dataset, sampler, shuffle, generator)
+                if batch_size is not None:
+                    batch_sampler = BatchSampler(sampler, batch_size, drop_last)
 
         batched = batch_size is not None or batch_sampler is not None
         self.dataset = dataset

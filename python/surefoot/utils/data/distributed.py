@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import surefoot as sf
-from surefoot import _checks, errors
+from surefoot import _checks, _launch, errors
 from surefoot.utils.data import _arguments
 from surefoot.utils.data.sampler import Sampler
 
@@ -14,11 +14,24 @@ __all__ = ["DistributedSampler"]
 _T_co = TypeVar("_T_co", covariant=True)
 
 
+def _place(call: str) -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
+    if sf.distributed.is_initialized():
+        return sf.distributed.get_rank(), sf.distributed.get_world_size()
+    if (place := _launch.place()) is not None:
+        return place.rank, place.size
+    raise errors.ValueError(
+        f"{call}: num_replicas and rank must be given, as the default process group has not been "
+        "initialized; call init_process_group first"
+    )
+
+
 class DistributedSampler(Sampler[_T_co]):
     """Yields the share of `rank` among `num_replicas` equal shares of the indices of `dataset`.
 
     To make them equal, the first indices are repeated, or with `drop_last` the last are dropped.
-    Every rank must have the same `seed`, and call `set_epoch` before each pass.
+    Both numbers default to those of the job. Every rank must have the same `seed`, and
+    call `set_epoch` before each pass.
     """
 
     def __init__(
@@ -32,9 +45,9 @@ class DistributedSampler(Sampler[_T_co]):
     ) -> None:
         call = "DistributedSampler"
         if num_replicas is None or rank is None:
-            raise errors.ValueError(
-                f"{call}: num_replicas and rank must be given, as there is no process group"
-            )
+            own, size = _place(call)
+            num_replicas = size if num_replicas is None else num_replicas
+            rank = own if rank is None else rank
         if not _arguments.has_length(dataset):
             raise _checks.wrong_type(call, "dataset", "a data set with a length", dataset)
         self.dataset = dataset

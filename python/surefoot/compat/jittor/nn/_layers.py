@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import surefoot as sf
 from surefoot import Tensor, _checks, errors
-from surefoot.compat.jittor import init
+from surefoot.compat.jittor import _mpi, init
 from surefoot.compat.jittor._module import Module
 from surefoot.compat.jittor._var import Var, op
 from surefoot.compat.jittor.nn import _functional
 from surefoot.nn import functional as F
+from surefoot.nn.modules import _sync_norm
 
 __all__ = [
     *("BatchNorm", "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "Conv", "Conv1d", "Conv2d"),
@@ -221,12 +222,18 @@ class InstanceNorm(Module):
         return _functional.instance_norm(x, weight=self.weight, bias=self.bias, eps=self.eps)
 
 
-def _normalise_batch(x: Tensor, weight: Any, bias: Any, eps: float) -> tuple[Tensor, ...]:
+def _normalise_batch(
+    x: Tensor, weight: Any, bias: Any, eps: float, sync: bool
+) -> tuple[Tensor, ...]:
     """Return the output, and the batch's mean and biased variance."""
     channels = x.size(1)
     count = x.numel() // max(channels, 1)
     if not isinstance(weight, Tensor):
         weight, bias = x.new_full([channels], weight), x.new_full([channels], bias)
+    if sync and (group := _mpi.group()) is not None:
+        _sync_norm.require_channels("", x, weight, bias)
+        y, mean, variance, _ = _sync_norm.normalise("", x, weight, bias, eps, group)
+        return y, mean, variance
     mean, variance = weight.new_zeros(channels), weight.new_zeros(channels)
     # Twice the batch has the same statistics, and PyTorch's norm refuses a single value.
     batch = sf.cat([x, x]) if count == 1 else x
@@ -235,7 +242,10 @@ def _normalise_batch(x: Tensor, weight: Any, bias: Any, eps: float) -> tuple[Ten
 
 
 class BatchNorm(Module):
-    """Normalises each channel over a batch of any rank. The running variance is the biased one."""
+    """Normalises each channel over a batch of any shape. The running variance is the biased one.
+
+    With `sync`, the batch is that of all ranks together.
+    """
 
     def __init__(
         self,
@@ -259,7 +269,8 @@ class BatchNorm(Module):
         running = self.running_mean, self.running_var
         if not self.is_train:
             return _functional.batch_norm(x, *running, self.weight, self.bias, eps=self.eps)
-        y, *statistics = op(_normalise_batch, "BatchNorm")(x, self.weight, self.bias, self.eps)
+        normalise = op(_normalise_batch, "BatchNorm")
+        y, *statistics = normalise(x, self.weight, self.bias, self.eps, self.sync)
         with sf.no_grad(), _checks.speaking_as("BatchNorm"):
             for old, new in zip(running, statistics, strict=True):
                 old._hold(old._tensor.lerp(new._tensor.to(old._tensor.dtype), self.momentum))
