@@ -13,7 +13,7 @@ from surefoot._C import functions
 from surefoot._tensor import Tensor
 from surefoot.amp.autocast_mode import autocast
 from surefoot.autograd import _passes
-from surefoot.autograd.grad_mode import is_grad_enabled, set_grad_enabled
+from surefoot.autograd.grad_mode import set_grad_enabled
 from surefoot.nn.graph import _location
 from surefoot.nn.graph._config import GraphConfig
 from surefoot.nn.graph._places import Place
@@ -76,9 +76,9 @@ class Plan:
         step: Callable[[Any], None] | None,
     ) -> Any:
         """Do what remains after a replay, and return what `build` did."""
-        for place, other in self.links:
+        for number, other in self.links:
             same = inputs[other] if other < len(inputs) else results[other - len(inputs)]
-            results[place] = same.detach() if same.requires_grad else same
+            results[number] = same.detach() if same.requires_grad else same
         output = unflatten(self.results, iter(results))
         if self.edits:
             output, values = output
@@ -107,7 +107,7 @@ class Recorder:
         self._build, self._config, self._training = build, config, training
         self._snapshot = snapshot
         self._core = _C._graph_recording(_location.here, portable)
-        self._thread, self._has_gradients = threading.get_ident(), is_grad_enabled()
+        self._thread, self._has_gradients = threading.get_ident(), functions.is_grad_enabled()
         self._leaves: list[tuple[Tensor, Tensor | None, bool]] = []
         self._argument_edits: list[tuple[Place, Any]] = []
         self._links: list[tuple[int, int]] = []
