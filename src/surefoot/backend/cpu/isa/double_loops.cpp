@@ -170,17 +170,6 @@ SUREFOOT_INLINE Attempt<Doubles> sine(Doubles x, uint64_t quarter_turns) {
 SUREFOOT_INLINE Attempt<Doubles> sin(Doubles x) { return sine(x, 0); }
 SUREFOOT_INLINE Attempt<Doubles> cos(Doubles x) { return sine(x, 1); }
 
-SUREFOOT_INLINE Doubles widened(Floats x) { return __builtin_convertvector(x, Doubles); }
-
-SUREFOOT_INLINE Attempt<Floats> power(Doubles base, Doubles exponent) {
-  const auto [logarithm, has_logarithm] = log(magnitude(base));
-  const auto [result, usual] = exp(exponent * logarithm);
-  const Doubles shifted = exponent + kRounder;
-  const auto is_whole = (shifted - kRounder == exponent) & (magnitude(exponent) < 0x1p50);
-  return {__builtin_convertvector(flipped(result, Bits(base) & (Bits(shifted) << 63)), Floats),
-          has_logarithm & usual & ((base > 0) | is_whole)};
-}
-
 SUREFOOT_INLINE Attempt<Doubles> to_double(Integers x) {
   return {Doubles(Bits(x) + kRounderBits) - kRounder, (Bits(x) + (uint64_t{1} << 50)) >> 51 == 0};
 }
@@ -252,16 +241,10 @@ Loop find_on_integers(Opcode opcode, DType result) {
 
 Loop find_double_loop(Opcode opcode, DType result, DType argument) {
   if (argument == DType::Int64) return find_on_integers(opcode, result);
-  if (argument == DType::Float64) {
-    if (opcode != Opcode::Cast || result != DType::Int64) return find_function(opcode);
-    return guarded<int64_t, double, 1>([](Doubles x, Doubles) { return to_integer(x); },
-                                       [](double x, double) { return convert::to_integer(x); });
-  }
-  if (argument != DType::Float32 || opcode != Opcode::Pow) return nullptr;
-  return guarded<float, float, 2>(
-      [](Floats a, Floats b)
-          __attribute__((always_inline)) { return power(widened(a), widened(b)); },
-      [](float a, float b) { return __builtin_powf(a, b); });
+  if (argument != DType::Float64) return nullptr;
+  if (opcode != Opcode::Cast || result != DType::Int64) return find_function(opcode);
+  return guarded<int64_t, double, 1>([](Doubles x, Doubles) { return to_integer(x); },
+                                     [](double x, double) { return convert::to_integer(x); });
 }
 
 }  // namespace surefoot::cpu::SUREFOOT_ISA
