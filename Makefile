@@ -102,19 +102,41 @@ $(REFERENCE)/bin/python:
 $(BUILD)/samples/index.json: $(addprefix tests/conformance/,record.py codec.py verdict.py) | $(TORCH_PYTHON)
 	$(TORCH_PYTHON) tests/conformance/record.py $(BUILD)/samples
 
-# Needs a GPU, and no network once `make build` has run. Name a Python that has PyTorch for CUDA in
-# CUDA_TORCH_PYTHON to time that too. Without compute-sanitizer, `COMPUTE_SANITIZER=` leaves it out.
-CUDA_TORCH_PYTHON ?= $(PYTHON)
+# Needs a GPU and no network: it installs nothing, and takes its tools from .venv if that exists and
+# otherwise from $(PYTHON). Each step is also a target, and one that fails does not stop the next.
+# PyTorch is timed too if CUDA_TORCH_PYTHON has it.
+CUDA_TORCH_PYTHON ?= $(shell PATH='$(subst $(BIN):,,$(PATH))'; command -v $(PYTHON))
+CUDA_PYTHON = PYTHONPATH=$(CURDIR)/python $(PYTHON)
 COMPUTE_SANITIZER ?= compute-sanitizer
-.PHONY: test-cuda
-test-cuda: build
-	python -m surefoot --doctor
-	python -c 'import surefoot; surefoot.cuda.init()'
-	python -m pytest tests/cuda $(ARGS)
-	python tests/sweep/run.py --device cuda --part ops --calls 20000 --jobs 4
+CUDA_STEPS := $(addprefix test-cuda-,ops sweep sanitizer demo benchmark)
+.PHONY: test-cuda build-cuda $(CUDA_STEPS)
+test-cuda:
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 $(CUDA_STEPS)
+
+build-cuda:
+	$(CONFIGURE) -B $(BUILD) -DPython_EXECUTABLE="$$(command -v $(PYTHON))"
+	cmake --build $(BUILD) --target _C
+	@ln -sf $(CURDIR)/$(BUILD)/bindings/_C.*.so python/surefoot/
+	$(CUDA_PYTHON) -m surefoot --doctor
+	$(CUDA_PYTHON) -c 'import surefoot; surefoot.cuda.init()'
+
+test-cuda-ops: build-cuda
+	$(CUDA_PYTHON) -m pytest tests/cuda $(ARGS)
+
+test-cuda-sweep: build-cuda
+	$(CUDA_PYTHON) tests/sweep/run.py --device cuda --part ops --calls 20000 --jobs 4 $(SWEEP_ARGS)
+
+test-cuda-sanitizer: build-cuda
 	for tool in $(if $(COMPUTE_SANITIZER),memcheck racecheck synccheck); do \
-		$(COMPUTE_SANITIZER) --tool $$tool --error-exitcode 1 --report-api-errors no \
-			python -m pytest -q tests/cuda/test_kernels.py tests/cuda/test_libraries.py || exit; \
+		PYTHONPATH=$(CURDIR)/python $(COMPUTE_SANITIZER) --tool $$tool --error-exitcode 1 \
+			--report-api-errors no $(PYTHON) -m pytest -q \
+			tests/cuda/test_kernels.py tests/cuda/test_libraries.py tests/cuda/test_graphs.py \
+			$(ARGS) || exit; \
 	done
-	python examples/train_classifier.py --device cuda --output $(BUILD)/classifier.png
-	python benchmarks/run_cuda.py --torch-python $(CUDA_TORCH_PYTHON)
+
+test-cuda-demo: build-cuda
+	$(CUDA_PYTHON) examples/train_classifier.py --device cuda --output $(BUILD)/classifier.png \
+		$(DEMO_ARGS)
+
+test-cuda-benchmark: build-cuda
+	$(CUDA_PYTHON) benchmarks/run_cuda.py --torch-python $(CUDA_TORCH_PYTHON)

@@ -74,7 +74,8 @@ def outcome(target, call, device):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("path", PATHS)
-def test_op(path):
+def test_op(path, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # `save` writes files
     target = OPS[path]
     try:
         valid = search.valid_calls(Trials(target, len, set()), Random(target.name.strip("_")))

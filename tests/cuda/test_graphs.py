@@ -112,7 +112,7 @@ def test_a_steady_replay_is_one_launch(emulator):
     for _ in range(4):
         before = [emulator.calls(name) for name in names]
         assert sf.equal(graph(x, weight).cpu(), expected)
-    assert [emulator.calls(name) - n for name, n in zip(names, before, strict=True)] == [1, 0, 0, 0, 0]
+    assert [emulator.calls(name) for name in names] == [before[0] + 1, *before[1:]]
     del graph
     gc.collect()
     assert emulator.library.emulator_live_graphs() == live

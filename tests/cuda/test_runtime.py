@@ -5,6 +5,7 @@ import io
 import pickle
 import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -287,3 +288,16 @@ def test_what_is_missing_is_named(emulator, variables, reason):
             print(sf.cuda.is_available(), error)
     """
     assert python(code, **variables).startswith(f"False cuda: there must be a GPU, but {reason}")
+
+
+def test_the_libraries_are_of_one_release(emulator, tmp_path):
+    """An earlier folder wins over a newer release, and cuBLASLt follows NVRTC."""
+    library = Path(emulator.library._name)
+    for name in "libnvrtc.so.12", "libcublasLt.so.12", "libcublasLt.so.13":
+        (tmp_path / name).symlink_to(library)
+    code = """
+        import os, surefoot as sf
+        print(*(os.path.basename(sf._C._cuda_library(name)[0]) for name in ("nvrtc", "cublaslt")))
+    """
+    found = python(code, SUREFOOT_CUDA_PATH=f"{tmp_path}:{library.parent}", EMULATED_NVRTC="12")
+    assert found == "libnvrtc.so.12 libcublasLt.so.12"

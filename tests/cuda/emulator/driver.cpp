@@ -31,11 +31,6 @@ constexpr int64_t kDeviceBytes = int64_t{256} << 20;
 constexpr int64_t kArenaBytes = int64_t{1} << 34;
 constexpr int64_t kGranule = 64;
 
-int setting(const char* variable, int otherwise) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? std::atoi(value) : otherwise;
-}
-
 struct Context {
   int device;
   int64_t used = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -19,6 +20,11 @@ using Lock = std::lock_guard<std::recursive_mutex>;
 [[noreturn]] void die(const std::string& message);
 inline void expect(bool condition, const char* what) {
   if (!condition) die(std::string("expected that ") + what);
+}
+
+inline int setting(const char* variable, int otherwise) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::atoi(value) : otherwise;
 }
 
 struct Dim3 {

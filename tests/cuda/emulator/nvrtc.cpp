@@ -49,7 +49,7 @@ std::string entry_points(const std::string& source) {
 
 /// No real release has this number, so no real cache entry is ever mistaken for one of these.
 EXPORT int nvrtcVersion(int* major, int* minor) {
-  *major = 13;
+  *major = setting("EMULATED_NVRTC", 13);
   *minor = 99;
   return 0;
 }

@@ -33,6 +33,13 @@ struct Axis {
   const int64_t inputs = d.input * h.input * w.input, outputs = d.output * h.output * w.output; \
   const int64_t taps = d.kernel * h.kernel * w.kernel; \
   const int64_t fan_in = in_channels / groups, fan_out = out_channels / groups;
+// The place in a plane of `to` sizes that `tap` joins to `at`; the loop goes on if there is none.
+#define FOLLOW(how, from, to) \
+  const int64_t z = d.how(at / w.from / h.from, tap / w.kernel / h.kernel); \
+  const int64_t y = h.how(at / w.from % h.from, tap / w.kernel % h.kernel); \
+  const int64_t x = w.how(at % w.from, tap % w.kernel); \
+  if (z < 0 || y < 0 || x < 0) continue; \
+  const int64_t place = (z * h.to + y) * w.to + x;
 )source";
 
 constexpr const char* kForward = R"source(
@@ -42,12 +49,9 @@ EACH_THREAD(i, count) {
   const T* planes = first + (i / outputs / out_channels * in_channels + channel / fan_out * fan_in) * inputs;
   V total = 0;
   for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t z = d.read_by(at / w.output / h.output, tap / w.kernel / h.kernel);
-    const int64_t y = h.read_by(at / w.output % h.output, tap / w.kernel % h.kernel);
-    const int64_t x = w.read_by(at % w.output, tap % w.kernel);
-    if (z < 0 || y < 0 || x < 0) continue;
+    FOLLOW(read_by, output, input)
     for (int64_t c = 0; c < fan_in; ++c) {
-      total += load(planes[c * inputs + (z * h.input + y) * w.input + x]) *
+      total += load(planes[c * inputs + place]) *
                load(second[(channel * fan_in + c) * taps + tap]);
     }
   }
@@ -63,12 +67,9 @@ EACH_THREAD(i, count) {
   const T* planes = first + i / inputs / in_channels * out_channels * outputs;
   V total = 0;
   for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t z = d.reader_of(at / w.input / h.input, tap / w.kernel / h.kernel);
-    const int64_t y = h.reader_of(at / w.input % h.input, tap / w.kernel % h.kernel);
-    const int64_t x = w.reader_of(at % w.input, tap % w.kernel);
-    if (z < 0 || y < 0 || x < 0) continue;
+    FOLLOW(reader_of, input, output)
     for (int64_t c = lowest; c < lowest + fan_out; ++c) {
-      total += load(planes[c * outputs + (z * h.output + y) * w.output + x]) *
+      total += load(planes[c * outputs + place]) *
                load(second[(c * fan_in + channel % fan_in) * taps + tap]);
     }
   }
@@ -85,11 +86,8 @@ EACH_THREAD(thread, (count * 32 + kThreads - 1) / kThreads * kThreads) {
   V total = 0;
   for (int64_t k = thread % 32; i < count && k < batch * outputs; k += 32) {
     const int64_t item = k / outputs, at = k % outputs;
-    const int64_t z = d.read_by(at / w.output / h.output, tap / w.kernel / h.kernel);
-    const int64_t y = h.read_by(at / w.output % h.output, tap / w.kernel % h.kernel);
-    const int64_t x = w.read_by(at % w.output, tap % w.kernel);
-    if (z < 0 || y < 0 || x < 0) continue;
-    total += load(first[(item * in_channels + source) * inputs + (z * h.input + y) * w.input + x]) *
+    FOLLOW(read_by, output, input)
+    total += load(first[(item * in_channels + source) * inputs + place]) *
              load(second[(item * out_channels + channel) * outputs + at]);
   }
   total = across_team<Add>(total, 32);

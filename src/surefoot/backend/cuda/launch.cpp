@@ -141,7 +141,8 @@ void Launch::plan_rows(int64_t rows, int64_t length) {
     piece = std::clamp(ceil_div(share, 1024) * 1024, ir::kLongestRow, kLongestChain * kThreads);
   }
   pieces = ceil_div(length, piece);
-  const int64_t team = power_of_two(ceil_div(piece / width, 4), kThreads);
+  const int64_t team = power_of_two(ceil_div(piece / width, kPacksInShortRow), kThreads);
+  is_short = piece <= team * kPacksInShortRow * width;
   words = {rows * pieces, length, pieces, piece, team, 0};
   blocks = ceil_div(rows * pieces, kThreads / team);
 }
@@ -185,7 +186,7 @@ std::string Launch::key() const {
     ((part |= static_cast<int64_t>(fields) << (shift += 8)), ...);
     parts.push_back(part);
   };
-  add(form, combine, width, wide, inputs.size());
+  add(form, combine, width, wide, is_short, inputs.size());
   add(stores.size());
   add(program.results.size());
   for (int i = 0; i < inputs.size(); ++i) {

@@ -17,6 +17,8 @@ enum class Form : uint8_t {
   Claims,   ///< an assignment, won by the last step: steps, target, size, claims, phase
 };
 inline constexpr int kFormWords = 7;
+/// A team grows until each of its threads has no more packs of a row than this, if it can.
+inline constexpr int kPacksInShortRow = 4;
 
 /// How a thread reaches the elements of its consecutive steps.
 enum class Mode : uint8_t { Each, Packed, Repeated };
@@ -28,7 +30,7 @@ struct Access {
 };
 
 /// The form and the arguments of one run of a kernel. The source depends on the program, `form`,
-/// `combine`, `width`, `wide` and the accesses, and never on `words`.
+/// `combine`, `width`, `wide`, `is_short` and the accesses, and never on `words`.
 struct Launch {
   explicit Launch(const ir::Kernel& kernel);
 
@@ -41,6 +43,7 @@ struct Launch {
   ir::Combine combine = ir::Combine::Assign;  ///< of the sink, if there is one
   int width = 1;                              ///< consecutive steps that a thread takes at once
   bool wide = false;                          ///< steps and positions have 64 bits, not 32
+  bool is_short = false;                      ///< a team can keep its row in registers
   SmallVector<Access, 8> inputs;
   SmallVector<Access, 4> stores;
 

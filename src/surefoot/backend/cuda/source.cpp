@@ -41,10 +41,32 @@ std::string block(const std::string& heading, const std::string& lines) {
   return text(heading, " {\n", indented(lines), "}\n");
 }
 
+/// Takes `variable` from `first` to `end`. Unrolled, several loads are under way at once, which
+/// narrow ones need to fill the bus; the compiler can do that only if it knows the count.
+std::string strided_loop(const char* variable, const char* first, const char* stride, bool unrolled,
+                         const std::string& lines) {
+  const std::string start = text("for (Index ", variable, " = ", first);
+  const std::string advance = text(variable, " += ", stride, ")");
+  if (!unrolled) return block(text(start, "; ", variable, " < end; ", advance), lines);
+  return "#pragma unroll 4\n" +
+         block(text(start, ",\n     left = ", variable, " < end ? (end - ", variable, " - 1) / (",
+                    stride, ") + 1 : 0; left > 0; --left, ", advance),
+               lines);
+}
+
+/// Runs `lines` for pack `k` of those that a thread has of a short row.
+std::string each_short_pack(const std::string& lines) {
+  return "#pragma unroll\n" + block(text("for (int k = 0; k < ", kPacksInShortRow, "; ++k)"),
+                                    "const Index step = begin + (member + k * team) * kWidth;\n" +
+                                        block("if (step < end)", lines));
+}
+
 class Writer {
  public:
   explicit Writer(const Launch& launch)
-      : launch_(launch), program_(launch.kernel.program), extents_(extents(program_)) {}
+      : launch_(launch), program_(launch.kernel.program), extents_(extents(program_)) {
+    if (launch.is_short) choose_kept();
+  }
 
   std::string source() const {
     std::string body = invariants();
@@ -116,6 +138,56 @@ class Writer {
     return lines;
   }
 
+  /// What each step must compute for `wanted`.
+  std::vector<bool> needed_for(const std::vector<Id>& wanted) const {
+    std::vector<bool> needed(count());
+    for (const Id id : wanted) needed[id] = true;
+    for (Id id = count() - 1; id >= 0; --id) {
+      needed[id] = needed[id] && extents_[id] == Extent::Step;
+      for (const Id arg : program_.code[id].args) {
+        if (needed[id] && arg != ir::kNone) needed[arg] = true;
+      }
+    }
+    return needed;
+  }
+
+  bool is_tensor(Id id) const { return input(id) && input(id)->kind == InputKind::Tensor; }
+  std::string load(Id id) const { return move_pack("load", dtype(id), access(id)) + ");\n"; }
+
+  /// The inputs of a short row's totals are all loaded at the start, as far as registers allow.
+  void choose_kept() {
+    constexpr int64_t kMostBytes = 12;  // of one step
+    std::vector<Id> terms;
+    if (launch_.combine != Combine::Assign) terms.push_back(result(1));
+    for (const ir::Instruction& instruction : program_.code) {
+      if (instruction.opcode == Opcode::Fold) terms.push_back(instruction.args[0]);
+    }
+    const std::vector<bool> needed = needed_for(terms);
+    int64_t bytes = 0;
+    for (Id id = 0; id < count(); ++id) {
+      if (!needed[id] || !is_tensor(id)) continue;
+      bytes += itemsize(dtype(id));
+      if (bytes <= kMostBytes) kept_.push_back(id);
+    }
+  }
+
+  std::string load_kept() const {
+    std::string arrays;
+    std::string loads;
+    for (const Id id : kept_) {
+      arrays += text("Pack<", ir::memory_type(dtype(id)), ", kWidth> kept", id, "[",
+                     kPacksInShortRow, "];\n");
+      loads += text("kept", id, "[k] = ", load(id));
+    }
+    return kept_.empty() ? "" : arrays + each_short_pack(loads);
+  }
+
+  /// Loads cannot move above stores, and a long formula hides their delay by itself.
+  bool is_worth_unrolling(bool with_stores) const {
+    constexpr Id kLongestBrief = 48;
+    return count() <= kLongestBrief && (!with_stores || launch_.stores.empty());
+  }
+
   /// Computes `wanted` for the pack that begins at `step`, and runs `use` for each step `j` of it.
   /// Every load comes before any store, as a store may share memory with an input.
   std::string pack(std::vector<Id> wanted, const std::string& use, bool with_stores) const {
@@ -129,20 +201,14 @@ class Writer {
       kept += text("out", i, ".at[j] = ", ir::to_memory(dtype(id), variable(id)), ";\n");
       after += text(move_pack("store", dtype(id), launch_.stores[i]), ", out", i, ");\n");
     }
-    std::vector<bool> needed(count());
-    for (const Id id : wanted) needed[id] = true;
-    for (Id id = count() - 1; id >= 0; --id) {
-      needed[id] = needed[id] && extents_[id] == Extent::Step;
-      for (const Id arg : program_.code[id].args) {
-        if (needed[id] && arg != ir::kNone) needed[arg] = true;
-      }
-    }
+    const std::vector<bool> needed = needed_for(wanted);
     std::string each;
     for (Id id = 0; id < count(); ++id) {
       if (!needed[id]) continue;
-      if (input(id) != nullptr && input(id)->kind == InputKind::Tensor)
-        before +=
-            text("const auto in", id, " = ", move_pack("load", dtype(id), access(id)), ");\n");
+      if (is_tensor(id)) {
+        const bool is_kept = std::ranges::count(kept_, id) > 0;
+        before += text("const auto in", id, " = ", is_kept ? text("kept", id, "[k];\n") : load(id));
+      }
       each += statement(id);
     }
     return text(before, "#pragma unroll\n",
@@ -175,15 +241,17 @@ class Writer {
       after += text(total, " = across_team<", name(combine), ">(", total, ", team);\n");
       terms.push_back(term);
     }
-    return text(
-        before,
-        block("for (Index step = begin + member * kWidth; step < end; step += team * kWidth)",
-              pack(terms, use, with_stores)),
-        after);
+    const std::string lines = pack(terms, use, with_stores);
+    return text(before,
+                launch_.is_short ? each_short_pack(lines)
+                                 : strided_loop("step", "begin + member * kWidth", "team * kWidth",
+                                                is_worth_unrolling(with_stores), lines),
+                after);
   }
 
   /// Each round of folds is a walk that computes its terms anew, from inputs that are by then in
-  /// the cache. A team beyond the last row walks no steps, but must meet the others at barriers.
+  /// registers or the cache. A team beyond the last row walks no steps, but must meet the others at
+  /// barriers.
   std::string rows() const {
     std::vector<int> round(count());
     for (Id id = 0; id < count(); ++id) {
@@ -198,6 +266,7 @@ class Writer {
         "const Index done = row % pieces * piece, begin = row / pieces * length + done;\n"
         "const Index end = is_real ? begin + (length - done < piece ? length - done : piece) : "
         "0;\n";
+    lines += load_kept();
     for (int now = 0; now <= std::ranges::max(round); ++now) {
       std::vector<Total> folds;
       for (Id id = 0; id < count(); ++id) {
@@ -246,10 +315,11 @@ class Writer {
         "const Index end = column < columns ? stop : 0;\n",
         ir::value_type(dtype(term)), " total[kWidth];\n", each,
         " total[j] = ", identity(launch_.combine, dtype(term)), ";\n",
-        block("for (Index row = part * piece + threadIdx.x / across; row < end; row += down)",
-              "const Index step = (outer * length + row) * inner + within;\n" +
-                  pack({term}, text("total[j] = ", how, "::of(total[j], ", variable(term), ");\n"),
-                       true)),
+        strided_loop(
+            "row", "part * piece + threadIdx.x / across", "down", is_worth_unrolling(true),
+            "const Index step = (outer * length + row) * inner + within;\n" +
+                pack({term}, text("total[j] = ", how, "::of(total[j], ", variable(term), ");\n"),
+                     true)),
         block(each, text("total[j] = down_block<", how, ">(total[j], across);\n",
                          "if (threadIdx.x < across && column < columns)\n  ((",
                          ir::memory_type(dtype(term)),
@@ -291,6 +361,7 @@ class Writer {
   const Launch& launch_;
   const ir::Program& program_;
   std::vector<Extent> extents_;
+  std::vector<Id> kept_;
 };
 
 }  // namespace
