@@ -16,6 +16,13 @@ bool is_queued(const Step& step) {
          (step.launch() != nullptr || std::holds_alternative<Solve>(step.work));
 }
 
+/// Such as counting an optimizer's steps. Longer work would keep the GPU waiting.
+bool is_brief_on_host(const Step& step) {
+  constexpr int64_t kMostSteps = 512;
+  return step.device.is_cpu() && step.launch() != nullptr &&
+         step.launch()->kernel.steps <= kMostSteps;
+}
+
 }  // namespace
 
 GpuStretches::GpuStretches(const Schedule& schedule) {
@@ -31,7 +38,7 @@ void GpuStretches::find(const Schedule& schedule, int at, int end) {
     int queued = 1;
     for (; at < end; ++at) {
       const Step& step = schedule.steps[at];
-      if (step.device.is_cpu()) continue;  // such as the count of an optimizer's steps
+      if (is_brief_on_host(step)) continue;
       if (step.device != device || !is_queued(step)) break;
       ++queued;
     }

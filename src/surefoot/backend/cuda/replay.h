@@ -8,7 +8,7 @@ namespace surefoot::cuda {
 
 /// Steps that run again and again, and from the second time on as one CUDA graph.
 ///
-/// A step works on the host, or gives one kernel or problem to the GPU's back end. Only its
+/// A step works briefly on the host, or gives one kernel or problem to the GPU's back end. Only its
 /// addresses, its scalars and the offsets of its indices may differ from one run to the next.
 class Replay {
  public:
