@@ -163,3 +163,23 @@ def test_cuda_graphs_can_be_switched_off(emulator, choice, printed):
         print(ctypes.CDLL({emulator.library._name!r}).emulator_calls(b"cuGraphLaunch"))
     """
     assert python(code, SUREFOOT_CUDA_GRAPHS=choice, PYTHONWARNINGS="ignore").endswith(printed)
+
+
+def test_attention_in_a_graph_is_cudnns(emulator):
+    def attention(x):
+        return nn.functional.scaled_dot_product_attention(x, x * gain, x, is_causal=True)
+
+    def step(x):
+        attention(x).float().square().sum().backward()
+        return gain.grad
+
+    gain = nn.Parameter(sf.ones(8, dtype=sf.float16, device="cuda"))
+    graph, memory = Function(step), sf.randn(1024).half().cuda()
+    graph.add_optimizer(sf.optim.SGD([gain], 0))
+    for offset in 0, 8, 3:
+        x = memory[offset : offset + 512].view(1, 1, 64, 8)
+        before = emulator.calls("cudnnBackendExecute")
+        found = graph(x)
+        assert emulator.calls("cudnnBackendExecute") - before == 2
+        gain.grad = None
+        sf.testing.assert_close(found, step(x))

@@ -24,8 +24,9 @@ constexpr int64_t kOrphanAllowance = int64_t{128} << 20;
 constinit std::atomic<int> fusion_setting{-1};
 constinit thread_local bool issues_hot_work = false;
 
+/// A GPU's launch costs more than deferring does, however small the kernel.
 bool is_small(int64_t steps, Device device) {
-  return steps <= (device.type == kPlanning ? 0 : kLargestEager);
+  return steps <= (device.is_cpu() ? kLargestEager : 0);
 }
 
 /// A sum over the sources counts shared work more than once, so it is only a first estimate.

@@ -1,6 +1,7 @@
 #include "surefoot/ops/attention_half.h"
 
 #include "surefoot/backend/half_attention.h"
+#include "surefoot/core/error.h"
 #include "surefoot/engine/recording.h"
 #include "surefoot/ops/recomposed.h"
 #include "surefoot/tensor/assign.h"
@@ -27,13 +28,12 @@ Ints strides_like(const Tensor& like) {
   return strides_in_order(like.shape(), is_transposed ? Ints{0, 2, 1, 3} : Ints{0, 1, 2, 3});
 }
 
-HalfAttention::Operand operand(const void* data, const Ints& strides) {
-  return {data, {strides[0], strides[1], strides[2]}};
+HalfAttention::Operand operand(const Ints& strides) {
+  return {nullptr, {strides[0], strides[1], strides[2]}};
 }
 
-/// For a call whose first operands are `inputs`.
-HalfAttention problem_of(const TensorList& inputs, const AttentionOptions& options,
-                         const engine::Call& call) {
+/// Without its addresses.
+HalfAttention problem_of(const TensorList& inputs, const AttentionOptions& options) {
   const Tensor& query = inputs[Role::Query];
   HalfAttention problem{query.dtype(),
                         query.size(0),
@@ -43,8 +43,33 @@ HalfAttention problem_of(const TensorList& inputs, const AttentionOptions& optio
                         query.size(3),
                         static_cast<float>(options.scale),
                         options.is_causal};
-  for (int i = 0; i < 3; ++i) problem.tensors[i] = operand(call.operands[i], inputs[i].strides());
+  for (int i = 0; i < 3; ++i) problem.tensors[i] = operand(inputs[i].strides());
+  problem.tensors[Role::Output] = operand(strides_like(query));
   return problem;
+}
+
+/// Runs a pass whose first operands are the query, the key and the value, and to which `address`
+/// gives its other addresses. Empty if the device declines, which a graph must learn beforehand.
+template <class Address>
+engine::Results attend(Device device, const HalfAttention& problem,
+                       std::initializer_list<const View*> operands,
+                       std::initializer_list<engine::ResultType> results, Address address) {
+  const auto run = [=](const engine::Call& call) {
+    HalfAttention bound = problem;
+    for (int i = 0; i < 3; ++i) bound.tensors[i].data = call.operands[i];
+    address(bound, call);
+    return run_half_attention(device, bound);
+  };
+  if (engine::Recorder::current != nullptr) {
+    if (!engine::allows_tuned_kernels() || !run_half_attention(device, problem)) return {};
+    return engine::replayable_call(operands, results, 0, [run](const engine::Call& call) {
+      invariant(run(call), "cuDNN runs the attention that it has planned");
+    });
+  }
+  bool done = false;
+  const auto made =
+      engine::call(operands, results, 0, [&](const engine::Call& call) { done = run(call); });
+  return done ? made : engine::Results();
 }
 
 /// Empty if the device declines.
@@ -60,22 +85,21 @@ Gradients gradients_of(const Backward& context, const AttentionOptions& options)
   const Tensor output = as_output(context.saved(Role::Output));
   const Tensor log_sums = row_major(context.saved(kLogSums));
   const Tensor incoming = as_output(context.grad());
-  bool done = false;
-  const auto results = engine::call(
-      {&x[0].view(), &x[1].view(), &x[2].view(), &output.view(), &log_sums.view(),
-       &incoming.view()},
-      {{dtype, x[0].numel()}, {dtype, x[1].numel()}, {dtype, x[2].numel()}}, 0,
-      [&](const engine::Call& call) {
-        HalfAttention problem = problem_of(x, options, call);
-        problem.tensors[Role::Output] = operand(call.operands[Role::Output], strides_like(x[0]));
-        problem.log_sums = call.operands[kLogSums];
-        for (int i = 0; i < 3; ++i)
-          problem.gradients[i] = operand(call.results[i], strides_like(x[i]));
-        problem.gradients[Role::Output] = operand(call.operands.back(), strides_like(x[0]));
-        done = run_half_attention(x[0].device(), problem);
-      });
+  HalfAttention problem = problem_of(x, options);
+  for (int i = 0; i < 4; ++i) problem.gradients[i] = operand(strides_like(x[i % 3]));
+  const auto results = attend(x[0].device(), problem,
+                              {&x[0].view(), &x[1].view(), &x[2].view(), &output.view(),
+                               &log_sums.view(), &incoming.view()},
+                              {{dtype, x[0].numel()}, {dtype, x[1].numel()}, {dtype, x[2].numel()}},
+                              [](HalfAttention& bound, const engine::Call& call) {
+                                bound.tensors[Role::Output].data = call.operands[Role::Output];
+                                bound.log_sums = call.operands[kLogSums];
+                                for (int i = 0; i < 3; ++i)
+                                  bound.gradients[i].data = call.results[i];
+                                bound.gradients[Role::Output].data = call.operands.back();
+                              });
   Gradients grads;
-  for (int i = 0; done && i < 3; ++i)
+  for (int i = 0; i < results.size(); ++i)
     grads.push_back(Tensor(View(results[i], dtype, x[i].shape(), strides_like(x[i]), 0)));
   return grads;
 }
@@ -85,24 +109,21 @@ Gradients gradients_of(const Backward& context, const AttentionOptions& options)
 Tensor half_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                       const AttentionOptions& options) {
   const DType dtype = query.dtype();
-  if (engine::Recorder::current != nullptr || query.numel() == 0 || key.numel() == 0 ||
-      key.shape() != value.shape() ||
+  if (query.numel() == 0 || key.numel() == 0 || key.shape() != value.shape() ||
       !has_half_attention(query.device(), dtype, query.size(2), key.size(2), key.size(3))) {
     return {};
   }
   const TensorList x{aligned(query), aligned(key), aligned(value)};
   const Ints strides = strides_like(x[0]);
   const int64_t rows = query.numel() / query.size(3);
-  bool done = false;
-  const auto results = engine::call(
-      {&x[0].view(), &x[1].view(), &x[2].view()}, {{dtype, query.numel()}, {DType::Float32, rows}},
-      0, [&](const engine::Call& call) {
-        HalfAttention problem = problem_of(x, options, call);
-        problem.tensors[Role::Output] = operand(call.results[0], strides);
-        problem.log_sums = call.results[1];
-        done = run_half_attention(query.device(), problem);
-      });
-  if (!done) return {};
+  const auto results =
+      attend(query.device(), problem_of(x, options), {&x[0].view(), &x[1].view(), &x[2].view()},
+             {{dtype, query.numel()}, {DType::Float32, rows}},
+             [](HalfAttention& bound, const engine::Call& call) {
+               bound.tensors[Role::Output].data = call.results[0];
+               bound.log_sums = call.results[1];
+             });
+  if (results.empty()) return {};
   Tensor output(View(results[0], dtype, query.shape(), strides, 0));
   if (!needs_history({query, key, value})) return output;
 

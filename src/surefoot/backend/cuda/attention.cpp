@@ -137,6 +137,18 @@ CudnnPlan plan_for(Context& context, const HalfAttention& p, bool backward) {
   return graphs.emplace(std::move(key), CudnnGraph::plan(context, describe)).first->second;
 }
 
+/// A graph's input may lie at another offset in each replay.
+Scratch align(Context& context, const HalfAttention& p, HalfAttention::Operand& read, Role role) {
+  if (word_of(read.data) % 16 == 0) return {};
+  const int64_t rows = role == Role::Key || role == Role::Value ? p.keys : p.queries;
+  const auto [batch, head, row] = read.strides;
+  const int64_t span =
+      ((p.batch - 1) * batch) + ((p.heads - 1) * head) + ((rows - 1) * row) + p.depth;
+  Scratch copy = packed(context, p.dtype, read.data, ir::Layout::dense(span), span);
+  read.data = copy.data();
+  return copy;
+}
+
 bool declined(const HalfAttention& p, const std::string& reason) {
   static constinit Warning warning;
   warning.give([&] {
@@ -148,7 +160,7 @@ bool declined(const HalfAttention& p, const std::string& reason) {
 
 }  // namespace
 
-bool attend(Context& context, const HalfAttention& p) {
+bool attend(Context& context, HalfAttention p) {
   // A fused kernel may scale the maximum of a row, which is right only for a positive scale.
   const bool is_plain = p.scale > 0 && p.scale < std::numeric_limits<float>::infinity();
   if (!is_plain || context.properties().major < 8) return false;
@@ -158,7 +170,15 @@ bool attend(Context& context, const HalfAttention& p) {
   alignas(16) static constexpr float kHidden = -std::numeric_limits<float>::infinity();
   alignas(16) const float scale = p.scale;
 
-  const bool backward = p.gradients[0].data != nullptr;
+  const bool backward = p.gradients[0].strides[0] != 0;
+  const CudnnPlan plan = plan_for(context, p, backward);
+  if (plan == nullptr) return declined(p, "cuDNN declines it");
+  if (p.log_sums == nullptr) return true;
+
+  std::array<Scratch, 4> copies;
+  for (const Role role : {Role::Query, Role::Key, Role::Value})
+    copies[role] = align(context, p, p.tensors[role], role);
+  if (backward) copies[Role::Output] = align(context, p, p.gradients[Role::Output], Role::Output);
   const int64_t row_bytes = backward ? p.batch * p.heads * p.queries * 4 : 0;
   const Scratch means = context.scratch(row_bytes);
   const Scratch query_sums = context.scratch(row_bytes * p.depth);
@@ -172,8 +192,7 @@ bool attend(Context& context, const HalfAttention& p) {
   if (p.is_causal) addresses.push_back(&kHidden);
   if (std::ranges::any_of(addresses, [](const void* at) { return word_of(at) % 16 != 0; }))
     return false;
-  const CudnnPlan plan = plan_for(context, p, backward);
-  return (plan != nullptr && plan->run(context, addresses)) || declined(p, "cuDNN declines it");
+  return plan->run(context, addresses) || declined(p, "cuDNN declines it");
 }
 
 }  // namespace surefoot::cuda

@@ -17,7 +17,8 @@ std::array<int64_t, 3> element_counts(const ConvolutionProblem& p);
 /// These do nothing, and return false, if cuDNN is missing, is switched off or declines. The
 /// convolution leaves out the bias, and needs operands that are aligned to 16 bytes.
 bool convolve_with_cudnn(Context& context, const ConvolutionProblem& problem);
-bool attend(Context& context, const HalfAttention& problem);
+/// Without addresses it only plans.
+bool attend(Context& context, HalfAttention p);
 
 /// The `count` elements that `layout` reaches from `data`, as a dense and aligned copy.
 Scratch packed(Context& context, DType dtype, const void* data, const ir::Layout& layout,
