@@ -223,7 +223,7 @@ nb::object listing(const graph::Schedule& schedule) {
   for (const graph::Step& step : schedule.steps) {
     std::string work = std::holds_alternative<graph::Tuned>(step.work) ? "tuned kernel" : "check";
     if (const auto* solve = std::get_if<graph::Solve>(&step.work))
-      work = graph::summary(solve->problem);
+      work = graph::summary(*solve) + (step.keeps_weight ? ", weights packed once" : "");
     if (const graph::Launch* launch = step.launch()) {
       const ir::Kernel& kernel = launch->kernel;
       const char* kind = std::array{"map", "reduce", "scatter"}[kernel.sink.index()];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 #include <vector>
 
 #include "kernel_testing.h"
@@ -131,6 +132,16 @@ std::vector<Case> large_cases() {
       {2, 16, 15, 33, square(slide(5, 3, 1, 1))},
       {2, 16, 31, 1, {{{}, {}, slide(1100, 5, 3, 2, 2)}}},
       {1, 14, 16, 1, {slide(7, 3, 2, 1), slide(19, 2, 1, 1), slide(18, 3, 1, 2, 2)}},
+      // Products of the weight and each image.
+      {2, 37, 21, 1, square(slide(19, 1)), true},
+      {1, 300, 7, 1, {{{}, {}, slide(261, 1)}}, true},
+      {1, 1, 270, 1, square(slide(17, 1)), true},
+      // Input gradients by phases.
+      {3, 5, 9, 2, square(slide(23, 4, 2, 1)), true},
+      {2, 3, 17, 1, {{{}, slide(41, 6, 3, 4), slide(29, 2, 2)}}},
+      {1, 2, 8, 1, {{{}, {}, slide(2100, 16, 8, 4)}}, true},
+      {2, 1, 8, 1, {slide(12, 4, 2, 3), slide(7, 3, 1, 1), slide(21, 4, 4, 1)}, true},
+      {5, 12, 8, 1, square(slide(110, 2, 2))},
   };
 }
 
@@ -148,6 +159,59 @@ std::vector<Case> winograd_cases() {
       {4, 32, 32, 1, square(slide(13, 4, 1, 1))},
       {3, 64, 64, 1, square(slide(14, 2, 1, 1))},
   };
+}
+
+/// (batch, channels, plane) as (batch, plane, channels).
+std::vector<float> channels_last(const std::vector<float>& images, int64_t batch, int64_t plane) {
+  const int64_t channels = std::ssize(images) / batch / plane;
+  std::vector<float> turned(images.size());
+  for (int64_t i = 0; i < std::ssize(images); ++i) {
+    const int64_t image = i / plane / channels;
+    turned[(((image * plane) + (i % plane)) * channels) + (i / plane % channels)] = images[i];
+  }
+  return turned;
+}
+
+void expect_extras_to_keep_the_bits(const Case& c, const Tensors<float>& given, Pass pass,
+                                    std::set<Packing::Method>& methods) {
+  const bool forward = pass == Pass::Forward;
+  const std::vector<float>& first = forward ? given.input : given.output;
+  const std::vector<float>& residual = forward ? given.output : given.input;
+  const std::vector<float>& bias = forward ? given.output_bias : given.input_bias;
+  std::vector<float> expected(residual.size());
+  ConvolutionProblem p{pass,
+                       DType::Float32,
+                       c.batch,
+                       c.groups * c.in,
+                       c.groups * c.out,
+                       c.groups,
+                       c.window,
+                       first.data(),
+                       given.weight.data(),
+                       expected.data(),
+                       bias.empty() ? nullptr : bias.data()};
+  with_threads(1, [&] { return convolution(p), 0; });
+  for (size_t i = 0; i < expected.size(); ++i)
+    expected[i] = std::max(expected[i] + residual[i], 0.0F);
+
+  const PackedWeight weight = packed(p);
+  // Once it is packed, the weight itself is not needed.
+  const std::vector<float> zeros(given.weight.size());
+  if (weight.memory.data() != nullptr) {
+    methods.insert(weight.packing.method);
+    p.second = zeros.data();
+  }
+  const std::vector<float> turned = channels_last(
+      first, c.batch, volume(c.window, forward ? &WindowAxis::input : &WindowAxis::output));
+  std::vector<float> made(residual.size(), 77);
+  p.first = turned.data();
+  p.result = made.data();
+  const Extras extras{{Epilogue::Operand::Residual, Epilogue::Activation::Relu},
+                      residual.data(),
+                      &weight,
+                      c.groups * (forward ? c.in : c.out) > 1};
+  with_threads(3, [&] { return convolution(p, extras), 0; });
+  EXPECT_TRUE(same_bits(made, expected));
 }
 
 TEST(ConvolutionKernel, MatchesNaiveOnRandomGeometry) {
@@ -210,6 +274,22 @@ TEST(ConvolutionKernel, BitsDoNotDependOnThreads) {
       });
     }
   }
+}
+
+TEST(ConvolutionKernel, EpiloguesPackedWeightsAndChannelsLastKeepTheBits) {
+  Random random;
+  std::set<Packing::Method> methods;
+  for (const auto& cases : {large_cases(), winograd_cases()}) {
+    for (const Case& c : cases) {
+      SCOPED_TRACE(text(Ints{c.batch, c.in, c.out, c.groups}, spell(c.window)));
+      const Tensors<float> given(c, [&](int64_t count) { return random.fractions(count); });
+      for_each_isa([&] {
+        expect_extras_to_keep_the_bits(c, given, Pass::Forward, methods);
+        expect_extras_to_keep_the_bits(c, given, Pass::InputGradient, methods);
+      });
+    }
+  }
+  EXPECT_EQ(methods.size(), 3);
 }
 
 /// The largest error, relative to the largest element.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "surefoot/backend/cpu/isa.h"
+#include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/backend/problems.h"
 #include "surefoot/core/text.h"
 #include "surefoot/core/thread_pool.h"
@@ -63,6 +64,15 @@ inline auto with_threads(int count, const auto& body) {
   auto result = body();
   set_num_threads(before);
   return result;
+}
+
+/// The second operand as `packing_for` would keep it. Without memory, it fits no kernel.
+PackedWeight packed(const auto& problem) {
+  const auto packing = packing_for(problem);
+  if (!packing) return {};
+  PackedWeight weight{*packing, host_allocator().allocate(packing->floats * 4)};
+  pack(problem, weight);
+  return weight;
 }
 
 inline WindowAxis slide(int64_t input, int64_t kernel, int64_t stride = 1, int64_t padding = 0,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <thread>
@@ -48,7 +49,7 @@ struct Product {
         bias(make(c.biased ? c.n : 0)) {}
 
   /// `shift` moves the operands and the result off their alignment.
-  std::vector<T> tuned(int shift = 0) const {
+  std::vector<T> tuned(int shift = 0, const Extras& extras = {}) const {
     const auto shifted = [&](const std::vector<T>& values) {
       std::vector<T> copy(shift + values.size());
       std::ranges::copy(values, copy.begin() + shift);
@@ -62,7 +63,7 @@ struct Product {
     p.b.data = right.data() + shift;
     p.result = result.data() + shift;
     p.bias = bias.empty() ? nullptr : bias.data();
-    matmul(p);
+    matmul(p, extras);
     return {result.begin() + shift, result.end()};
   }
 
@@ -165,6 +166,79 @@ TEST(MatmulKernel, BitsDependOnNeitherThreadsNorAlignment) {
       EXPECT_TRUE(same_bits(with_threads(1, [&] { return product.tuned(); }),
                             with_threads(13, [&] { return product.tuned(3); })));
     });
+  }
+}
+
+TEST(MatmulKernel, EpiloguesAndPackedWeightsKeepTheBits) {
+  Random random;
+  int kept = 0;
+  for (const Case& c : large_cases()) {
+    SCOPED_TRACE(text(Ints{c.m, c.n, c.k, static_cast<int>(c.a), static_cast<int>(c.b)}));
+    const Product<float> product(c, DType::Float32,
+                                 [&](int64_t count) { return random.fractions(count); });
+    const std::vector<float> gate = random.fractions(c.outer * c.inner * c.m * c.n);
+    for_each_isa([&] {
+      std::vector<float> expected = with_threads(1, [&] { return product.tuned(); });
+      for (size_t i = 0; i < gate.size(); ++i)
+        expected[i] = std::clamp(gate[i] > 0 ? expected[i] : 0, 0.25F, 3.0F);
+      MatmulProblem problem = product.problem;
+      problem.b.data = product.b.data();
+      const PackedWeight weight = packed(problem);
+      Product<float> blind = product;
+      if (weight.memory.data() != nullptr) {
+        ++kept;
+        std::ranges::fill(blind.b, 0.0F);
+      }
+      const Extras extras{
+          {Epilogue::Operand::Gate, Epilogue::Activation::Clamp, {0.25, 3}}, gate.data(), &weight};
+      EXPECT_TRUE(same_bits(with_threads(3, [&] { return blind.tuned(1, extras); }), expected));
+    });
+  }
+  EXPECT_GT(kept, 3);
+}
+
+TEST(MatmulKernel, SkippingZerosKeepsTheBits) {
+  Random random;
+  const auto same = [](float x, float y) {
+    return std::isnan(x) ? std::isnan(y) : std::bit_cast<int32_t>(x) == std::bit_cast<int32_t>(y);
+  };
+  for (int trial = 0; trial < 24; ++trial) {
+    const bool deep = trial >= 20;
+    const Case c{random.between(40, deep ? 40 : 300),
+                 random.between(130, deep ? 130 : 330),
+                 deep ? 2048 * (trial - 18) + 5 : random.between(210, 600),
+                 static_cast<Order>(trial % 2),
+                 static_cast<Order>(trial / 2 % 2),
+                 1,
+                 1,
+                 trial % 3 == 0};
+    SCOPED_TRACE(text(Ints{trial, c.m, c.n, c.k}));
+    Product<float> sparse(c, DType::Float32,
+                          [&](int64_t count) { return random.fractions(count); });
+    for (float& value : sparse.a) value = value < 0.2F * (trial % 7) ? 0 : value;
+    if (trial % 5 == 0) sparse.b[random.between(0, std::ssize(sparse.b) - 1)] = INFINITY;
+    if (trial % 5 == 1) sparse.b[random.between(0, std::ssize(sparse.b) - 1)] = NAN;
+    if (trial % 5 == 2) sparse.a[random.between(0, std::ssize(sparse.a) - 1)] = NAN;
+    // With no zeros in its other rows, the same row goes through the panel kernels.
+    Product<float> dense = sparse;
+    const int64_t row = trial % 2 == 0 ? c.m - 1 : random.between(0, c.m - 1);
+    for (int64_t i = 0; i < c.m * c.k; ++i) {
+      if ((c.a == Order::Rows ? i / c.k : i % c.m) != row) dense.a[i] = 1;
+    }
+    const Extras extras{{.activation = Epilogue::Activation::LeakyRelu, .numbers = {0.5}}};
+    for_each_isa([&] {
+      const std::vector<float> made = with_threads(1, [&] { return sparse.tuned(1, extras); });
+      EXPECT_TRUE(
+          std::ranges::equal(made, with_threads(5, [&] { return sparse.tuned(0, extras); }), same));
+      EXPECT_TRUE(std::equal(made.begin() + (row * c.n), made.begin() + ((row + 1) * c.n),
+                             dense.tuned(0, extras).begin() + (row * c.n), same));
+    });
+    if (trial % 5 < 3) continue;
+    Product<float> exact(c, DType::Float32,
+                         [&](int64_t count) { return random.integers<float>(count); });
+    for (float& value : exact.a) value = std::max(value, 0.0F);
+    const std::vector<float> expected = exact.naive();
+    for_each_isa([&] { EXPECT_TRUE(exact.tuned() == expected); });
   }
 }
 

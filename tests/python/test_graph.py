@@ -116,11 +116,9 @@ def test_the_step_is_optimised_as_a_whole():
     graph = compiled(build, model=model.eval())
     assert_agree(graph(x := sf.randn(2, 3, 12, 12)), build(x).detach())
     assert [re.sub(r" \d.*\[", " [", kernel).split(" ->")[0] for kernel in kernels(graph)] == [
-        "convolution [conv2d + batch_norm]",
-        "map of [relu]",
+        "convolution [conv2d + batch_norm + relu]",
         "max pool [max_pool2d]",
-        "convolution [conv2d + batch_norm]",
-        "map of [relu]",
+        "convolution [conv2d + batch_norm + relu]",
         "matmul [linear]",
         "map of [add x2]",
     ]

@@ -47,7 +47,7 @@ def test_the_first_version_still_loads():
     with pytest.raises(IndexError, match=re.escape("index[0, 1] must be in [0, 4), got 4")):
         graph(image, sf.tensor([0, 4, 0, 0]))
     assert graph(image, order)[1]["calls"].tolist() == [0, 3]
-    assert "convolution 3x3, 3 to 2 + bias [conv2d + batch_norm]" in repr(graph)
+    assert "convolution 3x3, 3 to 2 + bias + relu [conv2d + batch_norm + relu]" in repr(graph)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/core/host.h"
 #include "surefoot/engine/fusion.h"
 #include "surefoot/engine/lock.h"
 #include "surefoot/engine/trace.h"
 #include "surefoot/graph/gpu_stretches.h"
+#include "surefoot/graph/kept_weight.h"
 
 namespace surefoot::graph {
 namespace {
@@ -69,6 +71,11 @@ class Executable::Runner {
     for (int slot = 0; slot < std::ssize(schedule.slots); ++slot) {
       if (schedule.slots[slot].kind == Slot::Kind::Input) input_slots_.push_back(slot);
     }
+    for (int at = 0; at < std::ssize(schedule.steps); ++at) {
+      if (!schedule.steps[at].keeps_weight) continue;
+      const auto slot = std::ranges::lower_bound(input_slots_, schedule.steps[at].reads[1].slot);
+      weighted_.emplace_back(at, slot - input_slots_.begin());
+    }
   }
 
   std::vector<StoragePtr> run(std::span<const Binding> inputs,
@@ -76,6 +83,7 @@ class Executable::Runner {
     const engine::Lock lock;
     const Scope scope(*this, streams);
     bind(inputs);
+    refresh_weights();
     std::vector<StoragePtr> outputs;
     outputs.reserve(schedule_.outputs.size());
     for (const auto& [bytes, device] : schedule_.outputs)
@@ -109,6 +117,7 @@ class Executable::Runner {
     const Step& step;
     Backend& device;
     std::variant<std::monostate, ir::Kernel, Problem> work;
+    KeptWeight weight;
   };
 
   /// Lets go of the inputs while the lock is still held.
@@ -144,6 +153,13 @@ class Executable::Runner {
       const engine::ValuePtr& value = held_.emplace_back(engine::contents(*input.storage));
       if (value->pending) engine::realize(value);
       addresses_[slot] = static_cast<char*>(value->data) + input.offset;
+    }
+  }
+
+  void refresh_weights() {
+    for (const auto& [at, held] : weighted_) {
+      const Step& step = schedule_.steps[at];
+      tasks_[at].weight.refresh(step, held_[held], address(step.reads[1]));
     }
   }
 
@@ -226,6 +242,14 @@ class Executable::Runner {
       readdress(
           *problem, [&](const void*) -> const void* { return address(*read++); },
           [&](void*) -> void* { return address(*write++); });
+      if (step.device.is_cpu()) {
+        const void* operand = read != step.reads.end() ? address(*read) : nullptr;
+        const cpu::Extras extras{std::get<Solve>(step.work).epilogue,
+                                 static_cast<const float*>(operand), task.weight.get()};
+        if (const auto* p = std::get_if<MatmulProblem>(problem)) return cpu::matmul(*p, extras);
+        if (const auto* p = std::get_if<ConvolutionProblem>(problem))
+          return cpu::convolution(*p, extras);
+      }
       return std::visit([&](const auto& bound) { task.device.run(bound); }, *problem);
     }
     engine::Call call{task.device, {}, {}};
@@ -236,6 +260,8 @@ class Executable::Runner {
 
   const Schedule& schedule_;
   std::vector<Task> tasks_;
+  /// Each task that keeps a weight, and the place of that in `held_`.
+  std::vector<std::pair<int, int>> weighted_;
   std::vector<int> input_slots_;
   std::vector<char*> addresses_;
   GpuStretches gpu_;
@@ -243,13 +269,14 @@ class Executable::Runner {
   std::span<const engine::Stream> streams_;
 };
 
-Executable::Executable(const Tape& tape) {
+Executable::Executable(const Tape& tape, int first_weight) {
   const RecorderScope unrecorded(nullptr);
   std::vector<int> results;
   schedule_ = fuse(tape, results);
   cut_into_strips(schedule_, results);
   place_results(schedule_, tape, std::move(results));
   plan_memory(schedule_);
+  choose_kept_weights(schedule_, first_weight);
   double work = 0;
   for (int at = 0; at < schedule_.first_update; ++at) work += work_of(schedule_.steps[at]);
   is_long_ = work >= kLongWork;

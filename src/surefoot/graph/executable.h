@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <climits>
 #include <span>
 
 #include "surefoot/graph/schedule.h"
@@ -16,7 +17,8 @@ struct Binding {
 /// A tape, fused and planned. Any number of threads may run it at once.
 class Executable {
  public:
-  explicit Executable(const Tape& tape);
+  /// The inputs from `first_weight` on seldom change between runs.
+  explicit Executable(const Tape& tape, int first_weight = INT_MAX);
   ~Executable();
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;

@@ -66,14 +66,10 @@ std::optional<ir::Program> linear_part(ir::Program program, int x, DType dtype, 
 class Folder {
  public:
   Folder(Tape& tape, std::vector<bool>& steady)
-      : tape_(tape), steady_(steady), uses_(tape.buffers.size()), makers_(tape.buffers.size(), -1) {
-    for (const Node& node : tape.nodes) {
-      for (const int input : node.inputs) {
-        if (input != kNoBuffer) ++uses_[input];
-      }
-    }
-    for (const int result : tape.results()) ++uses_[result];
-  }
+      : tape_(tape),
+        steady_(steady),
+        uses_(reader_counts(tape)),
+        makers_(tape.buffers.size(), -1) {}
 
   void fold() {
     for (Node& node : std::exchange(tape_.nodes, {})) {

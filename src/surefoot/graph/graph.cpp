@@ -68,7 +68,7 @@ Graph::Graph(Definition definition) : definition_(std::move(definition)) {
     if (last[folding.inputs[place]] >= 0) folded_inputs_.push_back(place);
   }
   folding_.emplace(folding);
-  step_.emplace(tape);
+  step_.emplace(tape, static_cast<int>(arguments().size()));
   tape.nodes = {};
 }
 

@@ -89,7 +89,9 @@ Tape optimise(Tape& tape, std::vector<bool> steady, bool draws) {
   mark_steady(tape, steady, draws);
   fold_into_weights(tape, steady);
   drop_dead_nodes(tape);
-  return split_off_steady_work(tape, steady, draws);
+  Tape folding = split_off_steady_work(tape, steady, draws);
+  fuse_epilogues(tape);
+  return folding;
 }
 
 }  // namespace surefoot::graph

@@ -17,4 +17,8 @@ void share_common_nodes(Tape& tape);
 /// weights of the convolution or matrix product before it.
 void fold_into_weights(Tape& tape, std::vector<bool>& steady);
 
+/// Has each float32 product or convolution on the CPU do the residual addition and the activation
+/// that follow it.
+void fuse_epilogues(Tape& tape);
+
 }  // namespace surefoot::graph

@@ -59,6 +59,7 @@ struct Step {
   std::vector<Access> reads;
   std::vector<Access> writes;
   std::vector<std::string> ops;
+  bool keeps_weight = false;  ///< see `KeptWeight`
 
   const Launch* launch() const {
     const LaunchPtr* found = std::get_if<LaunchPtr>(&work);

@@ -96,6 +96,8 @@ bool narrow_problem(Strip& strip, Solve& solve, Along along, int64_t count) {
     if (p.bias != nullptr) strip.read_strides[2] = p.out_channels * size;
   }
   strip.write_strides[0] = p.batch * p.out_channels * volume(p.window, &WindowAxis::output) * size;
+  if (solve.epilogue.operand != cpu::Epilogue::Operand::None)
+    strip.read_strides.back() = strip.write_strides[0];
   return true;
 }
 

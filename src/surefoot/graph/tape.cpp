@@ -12,6 +12,16 @@ std::vector<int> Tape::results() const {
   return all;
 }
 
+std::string summary(const Solve& solve) {
+  constexpr std::array kOperands{"", " + residual", " + relu gradient"};
+  constexpr std::array kActivations{"",           "relu",      "clamp",   "hardtanh",
+                                    "leaky_relu", "hardswish", "sigmoid", "tanh",
+                                    "silu",       "gelu",      "gelu",    "gelu"};
+  const char* activation = kActivations[static_cast<int>(solve.epilogue.activation)];
+  return text(summary(solve.problem), kOperands[static_cast<int>(solve.epilogue.operand)],
+              *activation != 0 ? " + " : "", activation);
+}
+
 Map zero_fill(DType dtype, int64_t count) {
   ir::Program program;
   program.results = {ir::input(program, ir::InputKind::Scalar, dtype).id()};
@@ -42,6 +52,18 @@ std::vector<int> last_uses(const Tape& tape) {
   }
   for (const int result : tape.results()) last[result] = count;
   return last;
+}
+
+std::vector<int> reader_counts(const Tape& tape) {
+  std::vector<int> counts(tape.buffers.size());
+  for (const Node& node : tape.nodes) {
+    for (auto input = node.inputs.begin(); input != node.inputs.end(); ++input) {
+      if (*input != kNoBuffer && std::find(node.inputs.begin(), input, *input) == input)
+        ++counts[*input];
+    }
+  }
+  for (const int result : tape.results()) ++counts[result];
+  return counts;
 }
 
 void drop_dead_nodes(Tape& tape) {

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "surefoot/backend/cpu/isa/epilogue.h"
 #include "surefoot/engine/recording.h"
 #include "surefoot/graph/problem.h"
 
@@ -56,10 +57,11 @@ struct Scatter {
 };
 /// Memory that later writes fill.
 struct Allocate {};
-/// Inputs and outputs are in the order of `readdress`.
+/// Inputs and outputs are in the order of `readdress`, and then comes the epilogue's operand.
 struct Solve {
   Problem problem;
   double work = 0;
+  cpu::Epilogue epilogue;  ///< only `fuse_epilogues` gives it one, so no file holds any
 };
 struct Tuned {
   engine::Operation run;
@@ -107,6 +109,9 @@ struct Tape {
   std::vector<Update> updates;
 };
 
+/// What a listing calls it, with its sizes.
+std::string summary(const Solve& solve);
+
 /// Its one input is `kNoBuffer`.
 Map zero_fill(DType dtype, int64_t count);
 
@@ -118,6 +123,9 @@ int64_t span_of(const View& view);
 /// For each buffer, the last node that reads it: -1 if none does, and the number of nodes if it is
 /// a result.
 std::vector<int> last_uses(const Tape& tape);
+
+/// For each buffer, how many nodes read it, and once more if it is a result.
+std::vector<int> reader_counts(const Tape& tape);
 
 /// Drops the nodes that no result and no check needs.
 void drop_dead_nodes(Tape& tape);

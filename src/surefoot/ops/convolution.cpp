@@ -1,5 +1,6 @@
 #include "surefoot/ops/convolution.h"
 
+#include "surefoot/backend/cpu/tuned/tuned.h"
 #include "surefoot/core/checked.h"
 #include "surefoot/engine/recording.h"
 #include "surefoot/ops/matmul.h"
@@ -13,6 +14,19 @@ namespace {
 
 using Pass = ConvolutionProblem::Pass;
 
+/// Whether the channels of `images` are last, and the kernels read them so. A graph holds only
+/// contiguous problems, which give the same bits.
+bool is_read_channels_last(const Tensor& images) {
+  if (images.is_contiguous() || !images.device().is_cpu() || images.dtype() != DType::Float32 ||
+      engine::Recorder::current != nullptr) {
+    return false;
+  }
+  Ints order{0};
+  for (int dim = 2; dim < images.rank(); ++dim) order.push_back(dim);
+  order.push_back(1);
+  return images.view().permuted(order).is_contiguous();
+}
+
 /// The three tensors that a convolution relates. Each pass computes one from the other two, and
 /// its gradients are the other two passes.
 struct Relation {
@@ -25,7 +39,9 @@ struct Relation {
   /// A `bias` is contiguous, and needs floating operands that are not empty.
   Tensor compute(Pass pass, const Tensor& first, const Tensor& second,
                  const OptionalTensor& bias = {}) const {
-    return record(run(pass, row_major(first.detach()), row_major(second.detach()), bias),
+    const bool as_it_lies = pass != Pass::WeightGradient && is_read_channels_last(first);
+    return record(run(pass, as_it_lies ? first.detach() : row_major(first.detach()),
+                      row_major(second.detach()), bias),
                   {first, second, bias}, {save_for(second, first), save_for(first, second)},
                   [pass, relation = *this](const Backward& context) {
                     return relation.gradients(pass, context);
@@ -43,9 +59,19 @@ struct Relation {
     const double work = static_cast<double>(output.numel()) *
                         static_cast<double>(weight.slice(1, weight.rank()).numel());
     const auto solve = [&](const engine::Call& call) {
-      call.backend.run(ConvolutionProblem{pass, dtype, input[0], input[1], output[1], groups,
-                                          window, call.operands[0], call.operands[1],
-                                          call.results[0], bias ? call.operands[2] : nullptr});
+      const ConvolutionProblem problem{pass,
+                                       dtype,
+                                       input[0],
+                                       input[1],
+                                       output[1],
+                                       groups,
+                                       window,
+                                       call.operands[0],
+                                       call.operands[1],
+                                       call.results[0],
+                                       bias ? call.operands[2] : nullptr};
+      if (first.is_contiguous()) return call.backend.run(problem);
+      cpu::convolution(problem, {.channels_last = true});
     };
     const engine::ResultType type{dtype, shape.numel()};
     const auto results =

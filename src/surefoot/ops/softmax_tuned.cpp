@@ -40,12 +40,9 @@ Tensor softmax_pass(const Tensor& input, const Tensor& grad, int dim, bool logar
 }
 
 Tensor gelu_pass(const Tensor& input, const Tensor& grad, bool by_tanh) {
-  const auto results = engine::replayable_call(
-      {&input.view(), view_or(grad, input)}, {{kFloat, input.numel()}}, work(input),
-      [by_tanh, count = input.numel(), backward = grad.defined()](const engine::Call& call) {
-        run_gelu({count, by_tanh, operand(call, 0), backward ? operand(call, 1) : nullptr,
-                  result(call, 0)});
-      });
+  const auto results =
+      engine::replayable_call({&input.view(), view_or(grad, input)}, {{kFloat, input.numel()}},
+                              work(input), GeluCall{input.numel(), by_tanh, grad.defined()});
   return floats(results[0], input.shape());
 }
 
@@ -125,6 +122,11 @@ Tensor tuned_cross_entropy(const Tensor& input, int dim, const Tensor& target,
                                                sizes.ignore_index, reduction)};
                   });
                 });
+}
+
+void GeluCall::operator()(const engine::Call& call) const {
+  run_gelu(
+      {count, by_tanh, operand(call, 0), backward ? operand(call, 1) : nullptr, result(call, 0)});
 }
 
 bool can_tune_gelu(const Tensor& input) {

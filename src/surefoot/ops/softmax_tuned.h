@@ -1,5 +1,6 @@
 #pragma once
 
+#include "surefoot/engine/engine.h"
 #include "surefoot/ops/loss.h"
 
 /// The tuned forms of softmax, cross-entropy and GELU, for arguments that have been checked.
@@ -18,6 +19,15 @@ using ComposedLoss = Tensor (*)(const Tensor& input, const Tensor& target,
 Tensor tuned_cross_entropy(const Tensor& input, int dim, const Tensor& target,
                            const OptionalTensor& weight, int64_t ignore_index, Reduction reduction,
                            ComposedLoss composed);
+
+/// One pass of the tuned GELU. It has a name so that a graph can tell it from other kernels.
+struct GeluCall {
+  void operator()(const engine::Call& call) const;
+
+  int64_t count;
+  bool by_tanh;
+  bool backward;
+};
 
 bool can_tune_gelu(const Tensor& input);
 Tensor tuned_gelu(const Tensor& input, bool by_tanh, Tensor (*composed)(const Tensor&, bool));

@@ -32,7 +32,8 @@ class Channels {
     read_weight();
     const Floats bias = read_bias();
     for (int64_t n = 0; n < block_.images; ++n) {
-      read(planes(block_.first, n, block_.output_pitch), output_, block_.outputs.count);
+      read_first(n, block_.output_pitch, block_.outputs.count,
+                 [output = output_](int64_t i) -> Floats& { return output[i]; });
       clear(input_, block_.padded);
       for_each_group([&]<int Size>(Floats* const(&window)[Size], const Floats* output) {
         Floats gradient[Size];
@@ -91,9 +92,23 @@ class Channels {
     if (block_.bias != nullptr) read(planes(block_.bias, 0, 1), &bias, 1);
     return bias;
   }
+  void read_first(int64_t image, int64_t pitch, int64_t size, auto place) const {
+    if (!block_.channels_last) return interleave(planes(block_.first, image, pitch), size, place);
+    const int64_t step = block_.image_channels;
+    const float* const from = block_.first + (image * pitch * step) + first_;
+    if (count_ == kPlanes) {
+      for (int64_t i = 0; i < size; ++i) place(i) = load(from + (i * step));
+      return;
+    }
+    for (int64_t i = 0; i < size; ++i) {
+      Floats some{};
+      for (int p = 0; p < kPlanes; ++p) some[p] = from[(i * step) + lesser(p, count_ - 1)];
+      place(i) = some;
+    }
+  }
   void read_input(int64_t image) const {
-    interleave(
-        planes(block_.first, image, block_.input_pitch), block_.inputs.count,
+    read_first(
+        image, block_.input_pitch, block_.inputs.count,
         [input = input_, at = block_.inputs.at](int64_t i) -> Floats& { return input[at[i]]; });
   }
 

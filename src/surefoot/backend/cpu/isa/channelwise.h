@@ -28,6 +28,7 @@ struct ChannelwiseBlock {
   int64_t padded;
   int64_t input_pitch;  ///< between planes, of which a block may cover only a band
   int64_t output_pitch;
+  bool channels_last;  ///< whether `first` lies so
   const float* first;
   const float* second;
   const float* bias;  ///< or null

@@ -119,17 +119,19 @@ void multiply_tiles(const PanelProduct& p, int64_t i, int64_t tile, int64_t end)
     const Floats scale = splat(p.scale);
     const auto finish = [&](auto addend) __attribute__((always_inline)) {
       for_each_line([&](int r, float* line) __attribute__((always_inline)) {
-        store(line, multiply_add(t.sum[r][0], scale, addend(line, 0)));
-        store(line + kAll, multiply_add(t.sum[r][1], scale, addend(line + kAll, 1)));
+        store(line, multiply_add(t.sum[r][0], scale, addend(r, line, 0)));
+        store(line + kAll, multiply_add(t.sum[r][1], scale, addend(r, line + kAll, 1)));
       });
     };
     if (p.addend == p.c) {
-      finish([](const float* old, int) { return load(old); });
+      finish([](int, const float* old, int) { return load(old); });
+    } else if (Kind <= Form::Lanes && p.row_addends != nullptr) {
+      finish([numbers = p.row_addends + i](int r, const float*, int) { return splat(numbers[r]); });
     } else {
       static constexpr float kZeros[kWidth] = {};
       const float* line = p.addend != nullptr ? p.addend : kZeros;
       const Floats halves[] = {load(line), load(line + kAll)};
-      finish([&](const float*, int half) { return halves[half]; });
+      finish([&](int, const float*, int half) { return halves[half]; });
     }
   }
 }
@@ -175,8 +177,39 @@ SUREFOOT_INLINE void walk(const Sheet<T>& sheet, bool overlap, auto square, auto
   all([places = sheet.places](int64_t i) { return int64_t{places[i]}; });
 }
 
+/// For a sheet whose lanes are neighbours already.
+void copy_lines(const Sheet<const float>& from, int64_t filled, float* panel) {
+  const int64_t pitch = from.line_pitch > 0 ? from.line_pitch : kWidth;
+  const auto each = [&](auto copy) __attribute__((always_inline)) {
+    const int32_t* const places = from.places;
+    const int64_t step = from.step;
+    for (int64_t run = 0, at = 0; run < from.runs; ++run) {
+      const float* line = from.data + (run * from.run_pitch);
+      for (const int64_t end = at + from.length; at < end; ++at, line += step)
+        copy(line, panel + (places != nullptr ? places[at] : at * pitch));
+    }
+  };
+  if (from.lanes == kWidth) {
+    return each([](const float* line, float* to) {
+      store(to, load(line));
+      store(to + kAll, load(line + kAll));
+    });
+  }
+  each([filled, lanes = from.lanes](const float* line, float* to) {
+    for (int half = 0; half < filled; half += kAll) {
+      store(to + half, half + kAll <= lanes ? load(line + half) : splat(line[lanes - 1]));
+    }
+#pragma GCC unroll 16
+    for (int j = 0; j < kAll; ++j) {
+      if (j == lanes % kAll) break;
+      to[(lanes & -kAll) + j] = line[(lanes & -kAll) + j];
+    }
+  });
+}
+
 void interleave(const Sheet<const float>& from, float* panel) {
   const int64_t filled = from.line_pitch > 0 && from.line_pitch <= kAll ? kAll : kWidth;
+  if (from.step != 1) return copy_lines(from, filled, panel);
   for (int half = 0; half < filled; half += kAll) {
     float* const to = panel + half;
     const float* lane[kAll];

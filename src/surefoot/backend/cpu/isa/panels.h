@@ -40,6 +40,7 @@ struct PanelProduct {
   const Link* links = nullptr;
   int64_t link_count = 0;
   Ahead ahead;
+  const float* row_addends = nullptr;  ///< a number for each row, in place of `addend`
 };
 
 /// The unpacked form of a panel: its lane `i` is `runs` runs of `length` floats from
@@ -54,6 +55,8 @@ struct Sheet {
   int64_t run_pitch = 0;
   const int32_t* places = nullptr;
   int64_t line_pitch = 0;
+  /// Between the floats of a run. Only `interleave` takes another, and then `lane_pitch` is 1.
+  int64_t step = 1;
 };
 
 struct PanelKernels {

@@ -73,6 +73,13 @@ inline void sum_slices(int64_t slices, int64_t size, int64_t panels, bool parall
   if (copies > 1) add_up(partial.data<float>(), copies, sum, {{size, 1}});
 }
 
+/// Has a product of `rows` rows fetch the `count` floats that start `distance` beyond `data`.
+inline Ahead following(const float* data, int64_t distance, int64_t count, int64_t rows) {
+  const int64_t tiles = ceil_div(rows, active_panel_kernels().tile_rows);
+  const int64_t lines = ceil_div(count, 16 * tiles);
+  return {reinterpret_cast<uintptr_t>(data) + (4 * distance), lines, 64, 64 * lines, tiles};
+}
+
 /// Deals the fetching of a sheet out to `products` products of `tiles` tiles each.
 class Lookahead {
  public:

@@ -52,7 +52,8 @@ struct Geometry {
 /// Cuts the planes that a pass writes, or sums over, along their outermost dimension.
 class Depthwise {
  public:
-  explicit Depthwise(const ConvolutionProblem& p) : p_(p) {
+  Depthwise(const ConvolutionProblem& p, const Extras& extras)
+      : p_(p), finish_(extras, p.result), channels_last_(extras.channels_last) {
     while (outer_ < 2 && p.window[outer_].input == 1 && p.window[outer_].output == 1) ++outer_;
     for (int d = outer_ + 1; d < 3; ++d) {
       input_row_ *= p.window[d].input;
@@ -84,12 +85,14 @@ class Depthwise {
     if (work > kMostBandTaps || g->padded > 8 * work) return false;
 
     // Each slice of the batch, and each band, has a weight gradient of its own.
-    const int64_t images = ceil_div(kTaskTaps, work);
+    // Channels that are last share cache lines, so a task takes more of them and fewer images.
+    const int64_t wide = channels_last_ ? std::min<int64_t>(ceil_div(p_.groups, kChannels), 4) : 1;
+    const int64_t images = ceil_div(kTaskTaps, work * wide * wide);
     const int64_t slices = ceil_div(p_.batch, images) * bands_;
     const int64_t weights = p_.groups * g->taps.size();
     const bool sums = p_.pass == Pass::WeightGradient;
     const Block partial = scratch(sums ? slices * weights : 0);
-    const int64_t channels = kChannels * ceil_div(images, p_.batch);
+    const int64_t channels = kChannels * wide * ceil_div(images, p_.batch);
     const int64_t blocks = ceil_div(p_.groups, channels);
     const Band whole = bands_ == 1 ? band_at(0) : Band{};
     parallel_for(slices * blocks, 1, [&](int64_t task, int64_t) {
@@ -175,6 +178,12 @@ class Depthwise {
     block.images = images.count;
     block.channels = channels.count;
     block.first = static_cast<const float*>(p_.first) + (sums || forward ? input : output);
+    block.channels_last = channels_last_;
+    if (channels_last_) {
+      const int64_t position = forward ? (images.first * block.input_pitch) + band.first_input
+                                       : (images.first * block.output_pitch) + band.first_output;
+      block.first = static_cast<const float*>(p_.first) + (position * p_.groups) + channels.first;
+    }
     block.second = static_cast<const float*>(p_.second) + (sums ? output : weight);
     block.bias = p_.bias != nullptr ? static_cast<const float*>(p_.bias) + channels.first : nullptr;
     block.result = result + (sums ? weight : (forward ? output : input));
@@ -182,9 +191,14 @@ class Depthwise {
     (sums      ? SUREFOOT_FOR_ACTIVE_ISA(channelwise_weight_gradient)
      : forward ? SUREFOOT_FOR_ACTIVE_ISA(channelwise_forward)
                : SUREFOOT_FOR_ACTIVE_ISA(channelwise_input_gradient))(block);
+    const int64_t pitch = forward ? block.output_pitch : block.input_pitch;
+    finish_({block.result, channels.count, pitch, (forward ? block.outputs : block.inputs).count,
+             images.count, p_.groups * pitch});
   }
 
   const ConvolutionProblem& p_;
+  Finisher finish_;
+  bool channels_last_;
   int outer_ = 0;
   int64_t input_row_ = 1;
   int64_t output_row_ = 1;
@@ -193,9 +207,9 @@ class Depthwise {
 
 }  // namespace
 
-bool try_depthwise_convolution(const ConvolutionProblem& p) {
+bool try_depthwise_convolution(const ConvolutionProblem& p, const Extras& extras) {
   return p.dtype == DType::Float32 && p.groups == p.in_channels && p.groups == p.out_channels &&
-         p.groups >= 2 && Depthwise(p).try_run();
+         p.groups >= 2 && Depthwise(p, extras).try_run();
 }
 
 }  // namespace surefoot::cpu

@@ -40,6 +40,20 @@ struct Side {
             image};
   }
 
+  /// The same for images whose channels are last.
+  Sheet<const float> sheet_across(const float* data, int64_t group, Range lanes, Range images,
+                                  Range positions) const {
+    const int64_t all = image / plane;
+    return {.data = data + (images.first * image) + (positions.first * all) + (group * channels) +
+                    lanes.first,
+            .lanes = lanes.count,
+            .lane_pitch = 1,
+            .length = positions.count,
+            .runs = images.count,
+            .run_pitch = image,
+            .step = all};
+  }
+
   int64_t channels;
   int64_t plane = 1;
   int64_t image;
@@ -47,8 +61,8 @@ struct Side {
 
 class Direct {
  public:
-  explicit Direct(const ConvolutionProblem& p)
-      : p_(p), source_(p, backward_), target_(p, !backward_) {
+  explicit Direct(const ConvolutionProblem& p, const Extras& extras = {})
+      : p_(p), extras_(extras), source_(p, backward_), target_(p, !backward_) {
     for (const WindowAxis& w : p.window) taps_ *= w.kernel;
     const int64_t most = std::max<int64_t>(1, kChunkElements / taps_ / (width_ * width_));
     chunk_ =
@@ -79,6 +93,31 @@ class Direct {
   }
 
   void run() {
+    find_places();
+    packed_ = extras_.packed_as(packing());
+    p_.pass == Pass::WeightGradient ? correlate() : convolve();
+  }
+
+  /// (group, panel, chunk, tap, channel, lane)
+  Packing packing() const {
+    return {Packing::Method::Direct,
+            active_isa(),
+            p_.groups * panels_ * chunks_ * kernels_size(),
+            {p_.groups, source_.channels, target_.channels, taps_, backward_}};
+  }
+
+  void pack(float* packed) {
+    find_places();
+    parallel_for(p_.groups * panels_ * chunks_, 16, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        pack_chunk(i / chunks_ / panels_, i / chunks_ % panels_, i % chunks_,
+                   packed + (i * kernels_size()));
+      }
+    });
+  }
+
+ private:
+  void find_places() {
     const int64_t count = chunk_ * taps_;
     places_ = scratch<int32_t>(count);
     auto* place = places_.data<int32_t>();
@@ -86,10 +125,9 @@ class Direct {
       for (int64_t t = 0; t < taps_; ++t)
         *place++ = static_cast<int32_t>(((t * chunk_) + c) * width_);
     }
-    p_.pass == Pass::WeightGradient ? correlate() : convolve();
   }
 
- private:
+  int64_t kernels_size() const { return chunk_ * taps_ * width_; }
   double work() const {
     return static_cast<double>(p_.batch * p_.groups) * static_cast<double>(weights()) *
            static_cast<double>((backward_ ? source_ : target_).plane);
@@ -120,9 +158,12 @@ class Direct {
         ceil_div(512, std::max<int64_t>(1, band.images.count * band.source.count));
     parallel_for(count, parallel ? grain : count, [&](int64_t begin, int64_t end) {
       for (int64_t c = begin * width_; c < end * width_; c += width_) {
+        const auto* source = static_cast<const float*>(p_.first);
+        const Range lanes{c, std::min(width_, source_.channels - c)};
         Sheet<const float> sheet =
-            source_.sheet(static_cast<const float*>(p_.first), group,
-                          {c, std::min(width_, source_.channels - c)}, band.images, band.source);
+            extras_.channels_last
+                ? source_.sheet_across(source, group, lanes, band.images, band.source)
+                : source_.sheet(source, group, lanes, band.images, band.source);
         sheet.line_pitch = pitch_;
         kernels_.interleave(sheet,
                             staged.data<float>() + (c / chunk_ * chunk_size(band)) + (c % chunk_));
@@ -155,14 +196,25 @@ class Direct {
             places};
   }
 
+  void pack_chunk(int64_t group, int64_t panel, int64_t chunk, float* packed) const {
+    const float* weight = static_cast<const float*>(p_.second) + (group * weights());
+    const Sheet<const float> kernels = kernels_of(weight, lanes_of(panel), chunk_at(chunk));
+    if (backward_ && taps_ == 1) {
+      kernels_.deal(kernels.data, kernels.runs, kernels.run_pitch, kernels.lanes, packed, 0);
+    } else {
+      kernels_.interleave(kernels, packed);
+    }
+  }
+
   void convolve_band(int64_t group, const Band& band, bool parallel) const {
     const Block staged = stage_source(group, band, parallel);
     const bool merges =
         !backward_ && chunks_ == 1 && pitch_ == chunk_ && p_.window[2].dilation == 1;
     const Routes routes = bands_->routes(band, pitch_, width_, chunk_ * width_, merges);
-    const float* weight = static_cast<const float*>(p_.second) + (group * weights());
+    const Cohort& longest =
+        *std::ranges::max_element(routes.cohorts, {}, [](const Cohort& c) { return c.rows.count; });
     run_tasks(parallel, panels_, [&](int64_t begin, int64_t end) {
-      const Block packed = scratch(chunk_ * taps_ * width_);
+      const Block packed = scratch(packed_ != nullptr ? 0 : kernels_size());
       const Block sums = scratch(band.images.count * band.target.count * width_);
       for (int64_t panel = begin; panel < end; ++panel) {
         const Range lanes = lanes_of(panel);
@@ -171,12 +223,13 @@ class Direct {
         PanelProduct product{.b = packed.data<float>(), .c = sums.data<float>(), .c_pitch = width_};
         for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
           const Range channels = chunk_at(chunk);
-          const Sheet<const float> kernels = kernels_of(weight, lanes, channels);
-          if (backward_ && taps_ == 1) {
-            kernels_.deal(kernels.data, channels.count, kernels.run_pitch, lanes.count,
-                          packed.data<float>(), 0);
+          Ahead next;
+          if (packed_ != nullptr) {
+            product.b =
+                packed_ + (((((group * panels_) + panel) * chunks_) + chunk) * kernels_size());
+            next = following(product.b, kernels_size(), kernels_size(), longest.rows.count);
           } else {
-            kernels_.interleave(kernels, packed.data<float>());
+            pack_chunk(group, panel, chunk, packed.data<float>());
           }
           product.a = staged.data<float>() + (chunk * chunk_size(band));
           product.addend = chunk > 0 ? product.c : bias.get();
@@ -188,13 +241,14 @@ class Direct {
             product.c_rows = routes.targets.data<int32_t>() + cohort.rows.first;
             product.links = routes.links.data() + cohort.links.first;
             product.link_count = cohort.links.count;
+            product.ahead = &cohort == &longest ? next : Ahead{};
             kernels_.multiply_windows(product);
           }
         }
-        kernels_.deinterleave(
-            product.c,
-            target_.sheet(static_cast<float*>(p_.result), group, lanes, band.images, band.target),
-            false);
+        const Sheet<float> result =
+            target_.sheet(static_cast<float*>(p_.result), group, lanes, band.images, band.target);
+        kernels_.deinterleave(product.c, result, false);
+        finish_(result);
       }
     });
   }
@@ -279,6 +333,9 @@ class Direct {
 
   const PanelKernels& kernels_ = active_panel_kernels();
   const ConvolutionProblem& p_;
+  Extras extras_;
+  Finisher finish_{extras_, p_.result};
+  const float* packed_ = nullptr;
   bool backward_ = p_.pass == Pass::InputGradient;
   Side source_;
   Side target_;
@@ -294,12 +351,19 @@ class Direct {
 
 }  // namespace
 
-bool try_direct_convolution(const ConvolutionProblem& problem) {
+bool try_direct_convolution(const ConvolutionProblem& problem, const Extras& extras) {
   if (problem.dtype != DType::Float32) return false;
-  Direct direct(problem);
+  Direct direct(problem, extras);
   if (!direct.is_suitable()) return false;
   direct.run();
   return true;
 }
+
+std::optional<Packing> direct_packing(const ConvolutionProblem& problem) {
+  const Direct direct(problem);
+  return direct.is_suitable() ? std::optional(direct.packing()) : std::nullopt;
+}
+
+void pack_direct(const ConvolutionProblem& problem, float* packed) { Direct(problem).pack(packed); }
 
 }  // namespace surefoot::cpu

@@ -43,9 +43,24 @@ class KernelStage {
               float* places, int64_t place_pitch, float* lines) const {
     for (int64_t done = 0; done < channels.count; done += kStep) {
       const int64_t count = std::min(kStep, channels.count - done);
-      kernels_.interleave(sheet(weight, panel, {channels.first + done, count}), lines);
-      transforms.evaluate[side_]({count, corners_.data(), side_ * width_, place_pitch}, lines,
-                                 places + (done * width_));
+      interleave(weight, panel, {channels.first + done, count}, lines);
+      spread_lines(transforms, lines, count, places + (done * width_), place_pitch);
+    }
+  }
+
+  /// Does the first half of `spread`, to `channels.count * taps` lines.
+  void interleave(const float* weight, int64_t panel, Range channels, float* lines) const {
+    for (int64_t done = 0; done < channels.count; done += kStep) {
+      const Range some{channels.first + done, std::min(kStep, channels.count - done)};
+      kernels_.interleave(sheet(weight, panel, some), lines + (done * taps_ * width_));
+    }
+  }
+  void spread_lines(const Transforms& transforms, const float* lines, int64_t channels,
+                    float* places, int64_t place_pitch) const {
+    for (int64_t done = 0; done < channels; done += kStep) {
+      transforms.evaluate[side_](
+          {std::min(kStep, channels - done), corners_.data(), side_ * width_, place_pitch},
+          lines + (done * taps_ * width_), places + (done * width_));
     }
   }
 

@@ -12,8 +12,18 @@
 namespace surefoot::cpu {
 namespace {
 
+/// With more rows, packing `b` is too small a part of a product to be worth a second copy of it.
+constexpr int64_t kMostRowsToKeep = 256;
+
 template <class T>
-void multiply(const MatmulProblem& p) {
+struct Operands {
+  Matrices<const T> a;
+  Matrices<const T> b;
+  Matrices<T> c;
+};
+
+template <class T>
+Operands<T> operands_of(const MatmulProblem& p) {
   const auto matrices = [&](const MatmulProblem::Operand& operand, int64_t rows, int64_t columns) {
     Matrices<const T> result{static_cast<const T*>(operand.data),
                              {},
@@ -34,26 +44,50 @@ void multiply(const MatmulProblem& p) {
     c.rows = std::exchange(c.batch, {}).nest(c.rows);
     b.batch = {};
   }
+  return {std::move(a), std::move(b), std::move(c)};
+}
+
+template <class T>
+void multiply(const MatmulProblem& p, const Extras& extras) {
+  const auto [a, b, c] = operands_of<T>(p);
   const T* bias = static_cast<const T*>(p.bias);
   if constexpr (std::is_same_v<T, float>) {
-    if (try_packed_product(a, b, c.data, bias)) return;
+    if (suits_packed_product(a, b))
+      return packed_product(a, b, c.data, {bias}, extras, Finisher(extras, c.data));
   }
   if (bias != nullptr) {
+    T* const result = c.data;
     parallel_for(p.batch.numel() * p.m, (1 << 16) / p.n, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) std::copy_n(bias, p.n, c.data + (i * p.n));
+      for (int64_t i = begin; i < end; ++i) std::copy_n(bias, p.n, result + (i * p.n));
     });
   }
   contract(a, b, c, bias != nullptr);
+  Finisher(extras, p.result).all(p.result, p.batch.numel() * p.m * p.n);
 }
 
 }  // namespace
 
-void matmul(const MatmulProblem& problem) {
-  if (is_streamed_product(problem)) return streamed_product(problem);
-  if (problem.dtype == DType::Float32) return multiply<float>(problem);
-  if (problem.dtype == DType::Float64) return multiply<double>(problem);
+void matmul(const MatmulProblem& problem, const Extras& extras) {
+  if (is_streamed_product(problem)) {
+    streamed_product(problem);
+    return Finisher(extras, problem.result).all(problem.result, problem.m * problem.n);
+  }
+  if (problem.dtype == DType::Float32) return multiply<float>(problem, extras);
+  if (problem.dtype == DType::Float64) return multiply<double>(problem, extras);
   invariant(problem.dtype == DType::Int64, "matmul is given float32, float64 or int64");
-  multiply<uint64_t>(problem);  // the same bits as int64, and free to wrap
+  multiply<uint64_t>(problem, extras);  // the same bits as int64, and free to wrap
+}
+
+std::optional<Packing> packing_for(const MatmulProblem& problem) {
+  if (problem.dtype != DType::Float32 || is_streamed_product(problem)) return std::nullopt;
+  const auto [a, b, c] = operands_of<float>(problem);
+  if (!suits_packed_product(a, b) || b.batch.size() > 1 || a.rows.size() > kMostRowsToKeep)
+    return std::nullopt;
+  return panel_packing(b);
+}
+
+void pack(const MatmulProblem& problem, const PackedWeight& weight) {
+  pack_panels(operands_of<float>(problem).b, weight.memory.data<float>());
 }
 
 }  // namespace surefoot::cpu

@@ -1,5 +1,6 @@
 #include "surefoot/backend/cpu/tuned/packed_product.h"
 
+#include "surefoot/backend/cpu/isa/sparse.h"
 #include "surefoot/backend/cpu/tuned/blocking.h"
 
 namespace surefoot::cpu {
@@ -21,27 +22,46 @@ constexpr int64_t kMostDepth = 8192;
 /// A result this small has too few blocks to share out, so its depth is cut into slices.
 constexpr int64_t kMostSlicedElements = 1 << 15;
 constexpr int64_t kLeastSliceDepth = 1024;
+/// A smaller product does not repay a look for zeros.
+constexpr int64_t kLeastSparseWork = 1 << 20;
 
-/// A matrix whose `outer` dimension is the one that is not summed over.
-struct Operand {
-  const float* data;
-  int64_t outer_stride;
-  int64_t depth_stride;
-
+struct Operand : ProductOperand {
   const float* at(int64_t outer, int64_t depth) const {
     return data + (outer * outer_stride) + (depth * depth_stride);
   }
 };
 
+/// Whether a sample of a matrix has enough zeros to repay skipping them. Its rows or its columns
+/// are contiguous, and at least 16 long.
+bool has_many_zeros(const Matrices<const float>& a) {
+  constexpr int64_t kRuns = 32;
+  constexpr int64_t kLength = 16;
+  const bool by_rows = a.columns.inner().stride == 1;
+  const auto [lines, pitch] = (by_rows ? a.rows : a.columns).inner();
+  const int64_t starts = (by_rows ? a.columns : a.rows).size() - kLength + 1;
+  int64_t zeros = 0;
+  for (int64_t run = 0; run < kRuns && (run < 8 || zeros > 0); ++run) {
+    const float* first =
+        a.data + (run * 13 % kRuns * lines / kRuns * pitch) + (run * 7 % kRuns * starts / kRuns);
+    zeros += std::count(first, first + kLength, 0.0F);
+  }
+  return 5 * zeros >= 2 * kRuns * kLength;
+}
+
 class PackedProduct {
  public:
-  PackedProduct(const Matrices<const float>& a, const Matrices<const float>& b, const float* bias)
-      : a_(a), b_(b), bias_(bias) {
+  PackedProduct(const Matrices<const float>& a, const Matrices<const float>& b, ProductBias bias,
+                const float* packed, const Finisher& finish)
+      : a_(a), b_(b), bias_(bias), packed_(packed), finish_(finish) {
     if (m_ * n_ * batch_ <= kMostSlicedElements) {
       slices_ = std::clamp<int64_t>(k_ / kLeastSliceDepth, 1, 64);
     }
     if (slices_ > 1) slices_ &= ~int64_t{1};
     depth_ = ceil_div(k_, slices_);
+    // Other instruction sets may load too slowly, beside their arithmetic, for this to pay.
+    sparse_ = batch_ == 1 && m_ >= (packed != nullptr ? 96 : 32) && k_ >= 32 && n_ >= 64 &&
+              m_ * n_ >= kLeastSparseWork / k_ && bias.rows == nullptr &&
+              active_isa() == Isa::Avx2 && has_many_zeros(a);
     if (m_ > kMostRows) row_parts_ = ceil_div(m_, kMostRows);
     if (task_work() > 2 * kLeastTaskWork) divide();
   }
@@ -70,7 +90,9 @@ class PackedProduct {
       });
       if (done + kMostDepth < depth_) poll_interrupt();
     }
-    if (slices_ > 1) add_up(results, slices_, c, {{size, 1}});
+    if (slices_ == 1) return;
+    add_up(results, slices_, c, {{size, 1}});
+    finish_.all(c, size);
   }
 
  private:
@@ -95,7 +117,8 @@ class PackedProduct {
       const int64_t rows = m_ / row_parts_;
       const int64_t columns = panels_ / column_parts_ * width_;
       const bool cheap = batch_parts_ < batch_;
-      const bool spare = cheap || (work > kEfficientTaskWork && rows * columns >= kEfficientBlock);
+      const bool spare = cheap || (work > kEfficientTaskWork &&
+                                   rows * columns >= (sparse_ ? 4 : 1) * kEfficientBlock);
       const bool enough = tasks() >= (spare && threads > 1 ? 4 : 1) * threads &&
                           (tasks() >= 4 * threads || tasks() % 2 == 0 || tasks() == threads);
       if (work < kMostTaskWork && (enough || work < 2 * kLeastTaskWork)) return;
@@ -117,8 +140,11 @@ class PackedProduct {
     const int64_t most = kPanelElements / width_;
     const int64_t layer =
         depth.count <= most ? depth.count : round_up(even_size(depth.count, most));
-    const int64_t a_size = round_up(rows.count + 1) * round_up(layer + 1);
-    const int64_t b_size = std::min(kPanels, panels.count) * (layer | 1) * width_;
+    const int64_t a_size = std::max(
+        round_up(rows.count + 1) * round_up(layer + 1),
+        sparse_ ? round_up(SUREFOOT_FOR_ACTIVE_ISA(sparse_scratch)(rows.count, layer)) : 0);
+    const int64_t b_size =
+        packed_ != nullptr ? 0 : std::min(kPanels, panels.count) * (layer | 1) * width_;
     const Block memory = scratch(a_size + b_size + (rows.count * width_));
     Buffers buffers{memory.data<float>(), memory.data<float>() + a_size,
                     memory.data<float>() + a_size + b_size};
@@ -129,14 +155,20 @@ class PackedProduct {
         a_.batch.tabulate(items.first + i, std::min(kItems, items.count - i), offsets[0]);
         b_.batch.tabulate(items.first + i, std::min(kItems, items.count - i), offsets[1]);
       }
-      const Operand a{a_.data + offsets[0][i % kItems], a_.rows.inner().stride,
-                      a_.columns.inner().stride};
-      const Operand b{b_.data + offsets[1][i % kItems], b_.columns.inner().stride,
-                      b_.rows.inner().stride};
+      const Operand a{
+          {a_.data + offsets[0][i % kItems], a_.rows.inner().stride, a_.columns.inner().stride}};
+      const Operand b{
+          {b_.data + offsets[1][i % kItems], b_.columns.inner().stride, b_.rows.inner().stride}};
+      float* const block = c + ((((items.first + i) * m_) + rows.first) * n_);
       for (int64_t l = 0; l < depth.count; l += layer) {
-        multiply_layer(a, b, c + ((((items.first + i) * m_) + rows.first) * n_), rows, panels,
-                       {depth.first + l, std::min(layer, depth.count - l)}, accumulate || l > 0,
-                       buffers);
+        const Range part{depth.first + l, std::min(layer, depth.count - l)};
+        const bool adds = accumulate || l > 0;
+        const int64_t done =
+            sparse_ ? skip_zeros(a, b, block, rows, panels, part, adds, buffers.a) : 0;
+        if (done < panels.count) {
+          multiply_layer(a, b, block, rows, {panels.first + done, panels.count - done}, part, adds,
+                         buffers);
+        }
       }
     }
   }
@@ -146,6 +178,27 @@ class PackedProduct {
     float* b;
     float* edge;  ///< for the columns of `c` that fill no line
   };
+
+  bool finishes(Range depth) const { return finish_ && slices_ == 1 && depth.end() == k_; }
+
+  /// Does what `multiply_layer` would for the first panels, and returns for how many.
+  int64_t skip_zeros(const Operand& a, const Operand& b, float* c, Range rows, Range panels,
+                     Range depth, bool accumulate, float* memory) const {
+    const int64_t j = panels.first * width_;
+    const int64_t columns = SUREFOOT_FOR_ACTIVE_ISA(multiply_sparse)(
+        {.rows = rows.count,
+         .columns = std::min(panels.count * width_, n_ - j),
+         .depth = depth.count,
+         .a = {a.at(rows.first, depth.first), a.outer_stride, a.depth_stride},
+         .b = {b.at(j, depth.first), b.outer_stride, b.depth_stride},
+         .c = c + j,
+         .c_pitch = n_,
+         .accumulate = accumulate,
+         .bias = depth.first == 0 && bias_.columns != nullptr ? bias_.columns + j : nullptr,
+         .scratch = memory});
+    if (finishes(depth)) finish_(c + j, rows.count, n_, columns);
+    return columns / width_;
+  }
 
   void multiply_layer(const Operand& a, const Operand& b, float* c, Range rows, Range panels,
                       Range depth, bool accumulate, const Buffers& buffers) const {
@@ -161,7 +214,11 @@ class PackedProduct {
       const int64_t lanes = std::min(width_, n_ - j);
       const float* panel = buffers.b;
       Ahead ahead;
-      if (b.outer_stride == 1) {
+      if (packed_ != nullptr) {
+        panel = packed_ + (j * k_) + (depth.first * width_);
+        const int64_t next = turn + 1 < panels.count ? k_ : depth.count - (turn * k_);
+        ahead = following(panel, next * width_, depth.count * width_, rows.count);
+      } else if (b.outer_stride == 1) {
         if (turn % kPanels == 0) {
           kernels_.deal(b.at(j, depth.first), depth.count, b.depth_stride,
                         std::min(std::min(kPanels, panels.count - turn) * width_, n_ - j),
@@ -184,7 +241,8 @@ class PackedProduct {
 
       const bool whole = lanes == width_;
       float* const result = whole ? c + j : buffers.edge;
-      const float* addend = depth.first == 0 && bias_ != nullptr ? bias_ + j : nullptr;
+      const float* addend =
+          depth.first == 0 && bias_.columns != nullptr ? bias_.columns + j : nullptr;
       const BiasLine padded(whole ? nullptr : addend, 0, lanes);
       PanelProduct p{.rows = rows.count,
                      .depth = depth.count,
@@ -195,6 +253,7 @@ class PackedProduct {
                      .c_pitch = whole ? n_ : width_,
                      .addend = whole ? addend : padded.get(),
                      .ahead = ahead};
+      if (depth.first == 0 && bias_.rows != nullptr) p.row_addends = bias_.rows + rows.first;
       for (int64_t i = 0; i < rows.count; i += p.rows) {
         if (!lines) {
           p.rows = std::min(width_, rows.count - i);
@@ -206,11 +265,16 @@ class PackedProduct {
         const int64_t tiles = ceil_div(width_, kernels_.tile_rows);
         p.ahead.address += tiles * p.ahead.pitch;
         p.ahead.tiles -= tiles;
+        if (p.row_addends != nullptr) p.row_addends += p.rows;
       }
       for (int64_t i = 0; i < rows.count && !whole; ++i) {
         float* to = c + (i * n_) + j;
         const float* from = buffers.edge + (i * width_);
         for (int64_t s = 0; s < lanes; ++s) to[s] = accumulate ? to[s] + from[s] : from[s];
+      }
+      if (finishes(depth) && ((turn + 1) % kPanels == 0 || turn + 1 == panels.count)) {
+        const int64_t before = turn % kPanels * width_;
+        finish_(c + j - before, rows.count, n_, before + lanes);
       }
     }
   }
@@ -220,7 +284,9 @@ class PackedProduct {
   const PanelKernels& kernels_ = active_panel_kernels();
   const Matrices<const float>& a_;
   const Matrices<const float>& b_;
-  const float* bias_;
+  ProductBias bias_;
+  const float* packed_;  ///< all of `b`, or null
+  const Finisher& finish_;
   int64_t width_ = kernels_.width;
   int64_t batch_ = a_.batch.size();
   int64_t m_ = a_.rows.size();
@@ -233,12 +299,12 @@ class PackedProduct {
   int64_t row_parts_ = 1;
   int64_t column_parts_ = 1;
   bool parallel_ = false;
+  bool sparse_ = false;
 };
 
 }  // namespace
 
-bool try_packed_product(const Matrices<const float>& a, const Matrices<const float>& b, float* c,
-                        const float* bias) {
+bool suits_packed_product(const Matrices<const float>& a, const Matrices<const float>& b) {
   const int64_t m = a.rows.size();
   const int64_t n = b.columns.size();
   const int64_t k = b.rows.size();
@@ -247,9 +313,46 @@ bool try_packed_product(const Matrices<const float>& a, const Matrices<const flo
   const int64_t width = active_panel_kernels().width;
   const bool fills_lines = 4 * n >= 3 * width * ceil_div(n, width) || n > 2 * width;
   const bool tiny = std::max({m, n, k}) <= 64 && a.batch.size() == 1;
-  if (!plain || !(tiny || (m >= 11 && fills_lines))) return false;
-  PackedProduct(a, b, bias).run(c);
-  return true;
+  return plain && (tiny || (m >= 11 && fills_lines));
+}
+
+void packed_product(const Matrices<const float>& a, const Matrices<const float>& b, float* c,
+                    ProductBias bias, const Extras& extras, const Finisher& finish) {
+  const float* packed = extras.weight != nullptr ? extras.packed_as(panel_packing(b)) : nullptr;
+  PackedProduct(a, b, bias, packed, finish).run(c);
+}
+
+Packing panel_packing(const Matrices<const float>& b) {
+  const int64_t width = active_panel_kernels().width;
+  const auto [k, row_stride] = b.rows.inner();
+  const auto [n, column_stride] = b.columns.inner();
+  return {Packing::Method::Panels,
+          active_isa(),
+          checked_mul(ceil_div(n, width) * width, k),
+          {k, n, row_stride, column_stride}};
+}
+
+void pack_panels(const Matrices<const float>& b, float* panels) {
+  constexpr int64_t kDepth = 1024;
+  const PanelKernels& kernels = active_panel_kernels();
+  const Operand from{{b.data, b.columns.inner().stride, b.rows.inner().stride}};
+  const int64_t k = b.rows.size();
+  const int64_t n = b.columns.size();
+  const int64_t layers = ceil_div(k, kDepth);
+  const int64_t grain = 4 * kDepth / std::min(k, kDepth);
+  parallel_for(ceil_div(n, kernels.width) * layers, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t j = task / layers * kernels.width;
+      const int64_t lanes = std::min(kernels.width, n - j);
+      const Range depth = part_of({0, k}, layers, task % layers);
+      float* const to = panels + (j * k) + (depth.first * kernels.width);
+      if (from.outer_stride == 1) {
+        kernels.deal(from.at(j, depth.first), depth.count, from.depth_stride, lanes, to, 0);
+      } else {
+        kernels.interleave({from.at(j, depth.first), lanes, from.outer_stride, depth.count}, to);
+      }
+    }
+  });
 }
 
 }  // namespace surefoot::cpu

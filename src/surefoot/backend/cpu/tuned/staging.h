@@ -8,6 +8,11 @@
 
 namespace surefoot::cpu {
 
+/// The product of one size over the three dimensions.
+inline int64_t volume(const Window& window, int64_t WindowAxis::* size) {
+  return window[0].*size * window[1].*size * window[2].*size;
+}
+
 /// From the first tap of the first window to the last tap of the last.
 inline int64_t span(const WindowAxis& w) {
   return ((w.output - 1) * w.stride) + ((w.kernel - 1) * w.dilation) + 1;

@@ -97,20 +97,22 @@ int64_t Stage::select(int64_t patch) {
 template <class T>
 Sheet<T> Stage::sheet(T* data, int64_t panel) const {
   const auto [rows, columns] = inside_;
-  const auto [height, width] = images_.size;
+  const int64_t width = images_.size[1];
   const int64_t channel = panel * kernels_.width;
   Sheet<T> sheet{data + (patch_.images.first * images_.pitch) +
-                     (((channel * height) + rows.first) * width) + columns.first,
+                     (channel * images_.channel_pitch()) +
+                     (((rows.first * width) + columns.first) * images_.step),
                  std::min(kernels_.width, images_.channels - channel),
-                 height * width,
+                 images_.channel_pitch(),
                  rows.count * width,
                  patch_.images.count,
                  images_.pitch,
                  places_};
+  sheet.step = images_.step;
   if (columns.count < width) {
     sheet.length = columns.count;
     sheet.runs = rows.count;
-    sheet.run_pitch = width;
+    sheet.run_pitch = width * images_.step;
   }
   return sheet;
 }
@@ -126,12 +128,13 @@ void Stage::spread(Transforms::Spread transform, const float* data, int64_t pane
 }
 
 bool Stage::collect(Transforms::Collect transform, const float* places, int64_t place_pitch,
-                    const float* bias, float* data, int64_t panel) {
+                    const float* bias, float* data, int64_t panel, const Finisher& finish) {
   const Sheet<float> target = sheet(data, panel);
   const bool finite =
       transform({patch_.count(), corners_, extent(patch_, 1) * kernels_.width, place_pitch}, places,
                 BiasLine(bias, panel * kernels_.width, target.lanes).get(), lines_);
   kernels_.deinterleave(lines_, target, false);
+  finish(target);
   return finite;
 }
 

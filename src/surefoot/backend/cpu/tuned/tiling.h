@@ -5,6 +5,7 @@
 
 #include "surefoot/backend/cpu/isa/transforms.h"
 #include "surefoot/backend/cpu/tuned/blocking.h"
+#include "surefoot/backend/cpu/tuned/extras.h"
 
 /// How Winograd's algorithm cuts images into tiles, and moves those to and from its transforms.
 namespace surefoot::cpu {
@@ -45,12 +46,15 @@ class Tiling {
   int64_t images_;
 };
 
-/// Some channels of a contiguous batch of images.
+/// Some channels of a dense batch of images.
 struct Images {
   int64_t channels;
   int64_t pitch;  ///< between images
   Pair size;
-  Pair padding{};  ///< before the first tile; may be negative
+  Pair padding{};    ///< before the first tile; may be negative
+  int64_t step = 1;  ///< between positions; if it is more, the channels are last
+
+  int64_t channel_pitch() const { return step > 1 ? 1 : size[0] * size[1]; }
 };
 
 /// One thread's copy of a patch, a panel of channels at a time, with zeros around the image.
@@ -64,7 +68,7 @@ class Stage {
   void spread(Transforms::Spread transform, const float* data, int64_t panel, float* places,
               int64_t place_pitch);
   bool collect(Transforms::Collect transform, const float* places, int64_t place_pitch,
-               const float* bias, float* data, int64_t panel);
+               const float* bias, float* data, int64_t panel, const Finisher& finish);
 
  private:
   template <class T>

@@ -32,13 +32,49 @@ constinit std::atomic<int> enabled{-1};
 /// One group of a problem, with the input gradient seen as a forward pass with mirrored kernels.
 class Winograd {
  public:
-  Winograd(const ConvolutionProblem& p, int points)
+  Winograd(const ConvolutionProblem& p, int points, const Extras& extras = {})
       : pass_(p.pass),
+        groups_(p.groups),
+        finish_(extras, p.result),
         kernel_(p.window[2].kernel),
         points_(points),
         source_(images(p, p.pass == Pass::InputGradient, true)),
         target_(images(p, p.pass != Pass::InputGradient, false)),
-        tiling_(p.batch, target_.size, points + 1 - kernel_) {}
+        tiling_(p.batch, target_.size, points + 1 - kernel_) {
+    if (extras.channels_last) source_.step = source_.channels * groups_;
+    packed_ = extras.weight != nullptr ? extras.packed_as(packing()) : nullptr;
+  }
+
+  /// Not if the kernels are transformed just once for very many tiles.
+  bool repays_keeping() const { return !shares_ || tiling_.tiles() <= 4 * kLongSlice; }
+
+  /// (group, panel, chunk), and then (place, channel, lane) or (channel, tap, lane).
+  Packing packing() const {
+    return {keeps_transforms() ? Packing::Method::Transformed : Packing::Method::Interleaved,
+            active_isa(),
+            groups_ * panels(target_) * chunks_ * packed_size(),
+            {points_, groups_, source_.channels, target_.channels, kernel_, chunk_,
+             pass_ == Pass::InputGradient}};
+  }
+
+  /// Of `groups` groups.
+  void pack(const float* weight, int64_t groups, float* packed, bool parallel) const {
+    const int64_t count = panels(target_) * chunks_;
+    run_tasks(parallel, groups * count, [&](int64_t begin, int64_t end) {
+      const Room room = room_for(0, false);
+      for (int64_t i = begin; i < end; ++i) {
+        const float* from = weight + (i / count * source_.channels * target_.channels * taps_);
+        const int64_t panel = i % count / chunks_;
+        float* to = packed + (i * packed_size());
+        if (keeps_transforms()) {
+          weights_.spread(transforms_, from, panel, chunk_at(i % chunks_), to, kernel_pitch_,
+                          room.lines);
+        } else {
+          weights_.interleave(from, panel, chunk_at(i % chunks_), to);
+        }
+      }
+    });
+  }
 
   /// Rough cycles.
   double cost() const {
@@ -53,7 +89,7 @@ class Winograd {
 
   bool run(const ConvolutionProblem& p, int64_t group) {
     const auto of = [&](const Images& side) {
-      return group * side.channels * side.size[0] * side.size[1];
+      return group * side.channels * side.channel_pitch();
     };
     const int64_t weight = group * source_.channels * target_.channels * taps_;
     const auto* first = static_cast<const float*>(p.first) + of(source_);
@@ -63,9 +99,11 @@ class Winograd {
       correlate({first, second + of(target_), nullptr, result + weight});
     } else {
       const auto* bias = static_cast<const float*>(p.bias);
-      convolve({first, second + weight,
-                bias != nullptr ? bias + (group * target_.channels) : nullptr,
-                result + of(target_)});
+      convolve(
+          {first, second + weight, bias != nullptr ? bias + (group * target_.channels) : nullptr,
+           result + of(target_)},
+          packed_ != nullptr ? packed_ + (group * panels(target_) * chunks_ * packed_size())
+                             : nullptr);
     }
     return finite_;
   }
@@ -109,6 +147,12 @@ class Winograd {
   int64_t panels(const Images& side) const { return ceil_div(side.channels, width_); }
   /// An odd number of lines, so that the places fall into different cache sets.
   int64_t pitch_for(int64_t lines) const { return (lines | 1) * width_; }
+  /// Transformed kernels are several times the size, and few tiles would wait for their memory.
+  bool keeps_transforms() const { return tiling_.tiles() >= kShortSlice; }
+  int64_t packed_size() const {
+    return keeps_transforms() ? places_ * kernel_pitch_
+                              : std::min(chunk_, source_.channels) * taps_ * width_;
+  }
   bool worth_threads() const { return cost() > 1e5; }
   Range chunk_at(int64_t chunk) const {
     return {chunk * chunk_, std::min(chunk_, source_.channels - (chunk * chunk_))};
@@ -149,49 +193,58 @@ class Winograd {
     return spread;
   }
 
-  /// Sets or adds to `sums`, which is (place, tile, lane).
+  /// Sets or adds to `sums`, which is (place, tile, lane). Without `next`, it fetches `kernels`.
   void multiply(const Spread& spread, Range tiles, Range channels, const float* kernels,
-                float* sums, const Lookahead& next) const {
+                float* sums, const std::optional<Lookahead>& next) const {
     PanelProduct product{.rows = tiles.count,
                          .depth = channels.count,
                          .a_pitch = spread.tiles.count * width_,
                          .c_pitch = width_};
     const float* left = at(spread, channels.first, tiles.first);
+    Ahead ahead = following(kernels, 4 * kernel_pitch_, kernel_pitch_, tiles.count);
     for (int64_t place = 0; place < places_; ++place) {
       product.a = left + (place * spread.place_pitch);
       product.b = kernels + (place * kernel_pitch_);
       product.c = sums + (place * pitch_for(tiles.count));
       product.addend = channels.first > 0 ? product.c : nullptr;
       product.scale = scales_[place];
-      product.ahead = next.share(place);
+      product.ahead = next ? next->share(place) : ahead;
+      ahead.address += 4 * kernel_pitch_;
       kernels_.multiply_lines(product);
     }
   }
 
   void convolve_panel(const Operands& operands, const Spread& spread, Range patches, int64_t panel,
-                      const float* shared, const Room& room, Stage& stage) {
+                      const float* packed, const Room& room, Stage& stage) {
     const Range tiles = tiling_.tiles_of(patches);
     const int64_t pitch = pitch_for(tiles.count);
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
       const int64_t index = (panel * chunks_) + chunk;
-      Lookahead next;
-      if (!shares_) {
+      const int64_t size = packed_size();
+      if (packed != nullptr && keeps_transforms()) {
+        multiply(spread, tiles, chunk_at(chunk), packed + (index * size), room.tiles, std::nullopt);
+        continue;
+      }
+      if (packed != nullptr) {
+        weights_.spread_lines(transforms_, packed + (index * size), chunk_at(chunk).count,
+                              room.kernels, kernel_pitch_);
+      } else {
         weights_.spread(transforms_, operands.second, panel, chunk_at(chunk), room.kernels,
                         kernel_pitch_, room.lines);
-        if (index + 1 < panels(target_) * chunks_) {
-          next = {weights_.sheet(operands.second, (index + 1) / chunks_,
-                                 chunk_at((index + 1) % chunks_)),
-                  places_, ceil_div(tiles.count, kernels_.tile_rows)};
-        }
       }
-      multiply(spread, tiles, chunk_at(chunk),
-               shares_ ? shared + (index * places_ * kernel_pitch_) : room.kernels, room.tiles,
-               next);
+      Lookahead next;
+      if (const int64_t later = index + 1; later < panels(target_) * chunks_) {
+        next = {packed != nullptr
+                    ? Sheet<const float>{packed + (later * size), 1, size, size}
+                    : weights_.sheet(operands.second, later / chunks_, chunk_at(later % chunks_)),
+                places_, ceil_div(tiles.count, kernels_.tile_rows)};
+      }
+      multiply(spread, tiles, chunk_at(chunk), room.kernels, room.tiles, next);
     }
     for (int64_t patch = patches.first, done = 0; patch < patches.end(); ++patch) {
       const int64_t count = stage.select(patch);
       if (!stage.collect(transforms_.collect[tiling_.side()], room.tiles + (done * width_), pitch,
-                         operands.bias, operands.result, panel)) {
+                         operands.bias, operands.result, panel, finish_)) {
         finite_ = false;
       }
       done += count;
@@ -199,24 +252,23 @@ class Winograd {
   }
 
   /// Whichever operand is small is transformed whole, and the other passes it piece by piece.
-  void convolve(const Operands& operands) {
+  void convolve(const Operands& operands, const float* packed) {
     const int64_t count = panels(target_);
-    const int64_t chunk_size = places_ * kernel_pitch_;
     const int64_t threads = worth_threads() ? num_threads() : 1;
-    const Block shared = scratch(shares_ ? count * chunks_ * chunk_size : 0);
-    run_tasks(threads > 1, shares_ ? count * chunks_ : 0, [&](int64_t begin, int64_t end) {
-      const Room room = room_for(0, false);
-      for (int64_t i = begin; i < end; ++i) {
-        weights_.spread(transforms_, operands.second, i / chunks_, chunk_at(i % chunks_),
-                        shared.data<float>() + (i * chunk_size), kernel_pitch_, room.lines);
-      }
-    });
+    Block shared;
+    if (shares_ && packed == nullptr) {
+      shared = scratch(count * chunks_ * packed_size());
+      pack(operands.second, 1, shared.data<float>(), threads > 1);
+      packed = shared.data<float>();
+    }
+    const bool transformed = packed != nullptr && keeps_transforms();
 
     // Threads take whole slices if there are enough, and otherwise share the panels of each.
     const bool across = threads > 1 && shares_ && tiling_.patches() >= 2 * threads;
     const bool within = threads > 1 && !across;
     const int64_t most_parts = within ? ceil_div(threads, count) : 1;
-    int64_t slices = tiling_.slices(shares_ && !within ? kShortSlice : most_parts * kLongSlice);
+    int64_t slices =
+        tiling_.slices(transformed && !(shares_ && within) ? kShortSlice : most_parts * kLongSlice);
     if (across) slices = std::min(tiling_.patches(), ceil_div(slices, threads) * threads);
     run_tasks(across, slices, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last && finite_; ++i) {
@@ -225,10 +277,10 @@ class Winograd {
         const Spread spread = spread_input(operands.first, slice, within);
         run_tasks(within, parts * count, [&](int64_t begin, int64_t end) {
           Stage stage(tiling_, target_, tiling_.side());
-          const Room room = room_for(spread.tiles.count, !shares_);
+          const Room room = room_for(spread.tiles.count, !transformed);
           for (int64_t task = begin; task < end; ++task) {
             convolve_panel(operands, spread, part_of(slice, parts, task / count), task % count,
-                           shared.data<float>(), room, stage);
+                           packed, room, stage);
             poll_interrupt();
           }
         });
@@ -293,6 +345,9 @@ class Winograd {
 
   const PanelKernels& kernels_ = active_panel_kernels();
   Pass pass_;
+  int64_t groups_;
+  Finisher finish_;
+  const float* packed_ = nullptr;
   int64_t kernel_;
   int points_;
   Images source_;
@@ -342,18 +397,39 @@ double direct_work(const ConvolutionProblem& p) {
   return ((1.15 * products) + static_cast<double>(5 * taps)) * static_cast<double>(pairs);
 }
 
+/// The number of points with which the algorithm beats the direct kernel, or 0.
+int best_points(const ConvolutionProblem& p) {
+  if (!has_suitable_shape(p)) return 0;
+  const double work = direct_work(p);
+  if (work < kLeastWork || !winograd_enabled()) return 0;
+  const double six = Winograd(p, 6).cost();
+  const double four = p.window[2].kernel <= 3 ? Winograd(p, 4).cost() : six;
+  // The direct kernel does a line in a cycle.
+  if (std::min(four, six) > 0.85 * work / static_cast<double>(active_panel_kernels().width))
+    return 0;
+  return four < six ? 4 : 6;
+}
+
 }  // namespace
 
-bool try_winograd_convolution(const ConvolutionProblem& p) {
-  if (!has_suitable_shape(p)) return false;
-  const double work = direct_work(p);
-  if (work < kLeastWork || !winograd_enabled()) return false;
-  const int points =
-      p.window[2].kernel <= 3 && Winograd(p, 4).cost() < Winograd(p, 6).cost() ? 4 : 6;
-  Winograd winograd(p, points);
-  // The direct kernel does a line in a cycle.
-  if (winograd.cost() > 0.85 * work / static_cast<double>(active_panel_kernels().width))
-    return false;
+bool suits_winograd(const ConvolutionProblem& p) { return best_points(p) > 0; }
+
+std::optional<Packing> winograd_packing(const ConvolutionProblem& p) {
+  const int points = best_points(p);
+  if (points == 0) return std::nullopt;
+  const Winograd winograd(p, points);
+  return winograd.repays_keeping() ? std::optional(winograd.packing()) : std::nullopt;
+}
+
+void pack_winograd(const ConvolutionProblem& p, const PackedWeight& weight) {
+  Winograd(p, static_cast<int>(weight.packing.sizes[0]))
+      .pack(static_cast<const float*>(p.second), p.groups, weight.memory.data<float>(), true);
+}
+
+bool try_winograd_convolution(const ConvolutionProblem& p, const Extras& extras) {
+  const int points = best_points(p);
+  if (points == 0) return false;
+  Winograd winograd(p, points, extras);
   for (int64_t group = 0; group < p.groups; ++group) {
     if (!winograd.run(p, group)) return false;
     poll_interrupt();

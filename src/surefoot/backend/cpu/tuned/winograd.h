@@ -1,13 +1,22 @@
 #pragma once
 
+#include <optional>
+
+#include "surefoot/backend/cpu/tuned/extras.h"
 #include "surefoot/backend/problems.h"
 
 namespace surefoot::cpu {
 
+bool suits_winograd(const ConvolutionProblem& problem);
+
 /// Runs `problem` by Winograd's algorithm if its shape suits that. Returns false if not, or if a
 /// result was not finite, since the algorithm would spread that over a tile. The result then holds
 /// anything.
-bool try_winograd_convolution(const ConvolutionProblem& problem);
+bool try_winograd_convolution(const ConvolutionProblem& problem, const Extras& extras = {});
+
+/// See `packing_for`.
+std::optional<Packing> winograd_packing(const ConvolutionProblem& problem);
+void pack_winograd(const ConvolutionProblem& problem, const PackedWeight& weight);
 
 /// On unless `SUREFOOT_WINOGRAD=off`.
 bool winograd_enabled();
