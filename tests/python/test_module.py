@@ -3,6 +3,7 @@
 import copy
 import pickle
 import re
+import typing
 import weakref
 
 import pytest
@@ -147,3 +148,9 @@ def test_module_rejects_and_carries_on(call, kind, message):
     with pytest.raises(kind, match=re.escape(message)):
         call(model)
     assert model(sf.rand(4, 2)).shape == (4, 3)
+
+
+def test_the_annotations_of_every_layer_resolve():
+    """Transformers asks for them."""
+    for name in nn.modules.__all__:
+        assert typing.get_type_hints(getattr(nn, name))["training"] is bool

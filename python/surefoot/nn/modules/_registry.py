@@ -78,10 +78,11 @@ class Registry(dict[str, _T]):
 class _Members:
     """What the classes that make up `Module` have in common."""
 
-    _parameters: "dict[str, Parameter | None]"
-    _buffers: "dict[str, Tensor | None]"
-    _modules: "dict[str, Module | None]"
-    _non_persistent_buffers_set: set[str]
+    if TYPE_CHECKING:  # libraries resolve a module's annotations, which these names would fail
+        _parameters: "dict[str, Parameter | None]"
+        _buffers: "dict[str, Tensor | None]"
+        _modules: "dict[str, Module | None]"
+        _non_persistent_buffers_set: set[str]
 
     def _get_name(self) -> str:
         return type(self).__name__
