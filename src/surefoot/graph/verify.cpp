@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "surefoot/core/checked.h"
+#include "surefoot/core/host.h"
 #include "surefoot/ir/expr.h"
 
 namespace surefoot::graph {
@@ -145,6 +146,7 @@ Extents extents_of(MaxPoolProblem& p, const Backend& device) {
     for (int64_t start = -axis.padding, place = 0;
          start < 0 && place < axis.output && axis.dilation > axis.input;
          start += axis.stride, ++place) {
+      if (place % (1 << 20) == 0) check_interrupt();
       verify(start + (ceil_div(-start, axis.dilation) * axis.dilation) < axis.input,
              "each window of a pool holds an element");
     }
