@@ -185,6 +185,7 @@ def test_places_in_the_order(choices, length):
     same(x.argsort(dim=1, stable=True), order)
     for k in {0, length // 3, length - 1}:
         same(x.kthvalue(k + 1, 1).indices, order[:, k])
+    assert x.argmin() == array.argmin()
     for dim in range(3):
         same(x.argmax(dim), array.argmax(dim))
         same(x.min(dim, keepdim=True).indices, array.argmin(dim, keepdims=True))
@@ -208,6 +209,14 @@ def test_floor_division_by_a_positive_number(divisor):
     same(sf.tensor(array) // divisor, array // divisor)
 
 
+@pytest.mark.parametrize("name", ["relu6", "hardtanh", "hardsigmoid", "hardswish"])
+def test_bounded_activations_have_the_same_bits_without_history(name):
+    x = sf.tensor([0, -0.0, 1, -1, 3, -3, 6, 0.3, -7, sf.inf, -sf.inf])
+    plain = read(getattr(functional, name)(x))
+    assert read(getattr(functional, name)(x.requires_grad_())).tobytes() == plain.tobytes()
+    assert getattr(functional, name)(sf.tensor(sf.nan)).isnan()
+
+
 INDEX = np.int64([[2, 0, 2, 1], [1, 1, 0, 0], [0, 2, 2, 2]])
 FUNCTIONS = {
     "roll": lambda x: x.roll((1, -1), (0, 1)),
@@ -219,6 +228,7 @@ FUNCTIONS = {
     "scatter": lambda x: x.scatter_add(0, sf.tensor(INDEX), x * x),
     "fold": lambda x: functional.fold(x.repeat(3, 25), 10, 3, padding=1),
     "bags": lambda x: functional.embedding_bag(sf.tensor(INDEX), x),
+    "cummax": lambda x: x.cummax(0).values * x.cummin(1).values,
     "median": lambda x: x.median(1).values * x.max(1).values,
     "nll_loss": lambda x: functional.nll_loss(x * x, sf.tensor(INDEX[:, 0])),
     "linspace": lambda x: x[0, :1] * sf.cat([sf.linspace(-0.3, 7, n) for n in (2, 6, 1001)]),

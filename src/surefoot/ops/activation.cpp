@@ -28,6 +28,11 @@ Expr saturate(const Expr& x, const Expr& low, const Expr& high) {
   return select(x <= low, low, select(x >= high, high, x));
 }
 
+/// The same values in fewer instructions, for where no slope is needed.
+Expr bounded(const Expr& x, const Expr& low, const Expr& high) {
+  return minimum(maximum(x, low), high);
+}
+
 Tensor composed_gelu(const Tensor& input, bool by_tanh) {
   if (!by_tanh) {
     return activate(input,
@@ -93,6 +98,11 @@ Tensor hardtanh(const Tensor& input, const Scalar& min_val, const Scalar& max_va
                       min_val, " and ", max_val);
   if (min_val.real() > 0) min_val.require_fits(input.dtype(), "min_val");
   if (max_val.real() < 0) max_val.require_fits(input.dtype(), "max_val");
+  if (!needs_history({input})) {
+    return map(
+        input.dtype(), [](Expr x, Expr low, Expr high) { return bounded(x, low, high); }, input,
+        min_val, max_val);
+  }
   return map(
       input.dtype(), [](Expr x, Expr low, Expr high) { return saturate(x, low, high); }, input,
       min_val, max_val);
@@ -158,11 +168,15 @@ Tensor logsigmoid(const Tensor& input) {
 
 Tensor hardsigmoid(const Tensor& input) {
   const Op op{"hardsigmoid"};
+  if (!needs_history({input}))
+    return activate(input, [](Expr x) { return bounded(x + 3, 0, 6) / 6; });
   return activate(input, [](Expr x) { return saturate(x + 3, 0, 6) / 6; });
 }
 
 Tensor hardswish(const Tensor& input) {
   const Op op{"hardswish"};
+  if (!needs_history({input}))
+    return activate(input, [](Expr x) { return x * bounded(x + 3, 0, 6) / 6; });
   return activate(input, [](Expr x) { return x * saturate(x + 3, 0, 6) / 6; });
 }
 

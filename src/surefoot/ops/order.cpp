@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "surefoot/core/allocator.h"
+#include "surefoot/core/thread_pool.h"
 #include "surefoot/engine/engine.h"
+#include "surefoot/engine/recording.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/content_checks.h"
 #include "surefoot/ops/creation.h"
@@ -14,6 +16,7 @@
 #include "surefoot/ops/searching.h"
 #include "surefoot/ops/shape.h"
 #include "surefoot/ops/sorting.h"
+#include "surefoot/ops/take.h"
 #include "surefoot/ops/unary.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/reindex.h"
@@ -22,56 +25,75 @@
 namespace surefoot {
 namespace {
 
-/// Where along `dim` the extreme so far is. The scan primitive only adds, so this is a host loop.
+/// Finds the extreme so far along each lane, and where it is. `extremes` may be the input.
 template <class T>
-Tensor leaders(const Tensor& values, int dim, bool largest) {
-  const Shape& shape = values.shape();
-  const Block memory = host_allocator().allocate(shape.numel() * int64_t{sizeof(T)});
-  T* x = memory.data<T>();
-  engine::to_host(values.view(), memory.data());
-  const int64_t length = shape[dim];
-  const int64_t inner = shape.slice(dim + 1, shape.rank()).numel();
-  const auto leads = [largest](T own, T best) {
-    return std::isnan(own) || (largest ? own >= best : own <= best);
+void find_leaders(const Lanes& lanes, bool largest, void* extremes, int64_t* places) {
+  const auto* x = static_cast<const T*>(lanes.input);
+  auto* best = static_cast<T*>(extremes);
+  const int64_t length = lanes.length;
+  const int64_t inner = lanes.inner;
+  const auto leads = [largest](T own, T other) {
+    return std::isnan(own) || (largest ? own >= other : own <= other);
   };
-  const auto fill = [&](void* result) {
-    auto* places = static_cast<int64_t*>(result);
-    for (int64_t start = 0; start < shape.numel(); start += length * inner) {
+  parallel_for(lanes.outer, (1 << 15) / (length * inner), [=](int64_t begin, int64_t end) {
+    for (int64_t start = begin * length * inner; begin < end; ++begin, start += length * inner) {
       if (inner == 1) {
-        T best = x[start];
+        T top = x[start];
         for (int64_t row = 0, leader = 0; row < length; ++row) {
-          if (leads(x[start + row], best)) std::tie(best, leader) = std::pair(x[start + row], row);
+          if (leads(x[start + row], top)) std::tie(top, leader) = std::pair(x[start + row], row);
+          best[start + row] = top;
           places[start + row] = leader;
         }
         continue;
       }
-      // Each element gives way to the extreme so far, with which the next row is compared.
-      std::fill_n(places + start, inner, 0);
-      for (int64_t row = 1, at = start + inner; row < length; ++row) {
-        for (const int64_t end = at + inner; at < end; ++at) {
-          const int64_t back = leads(x[at], x[at - inner]) ? 0 : inner;
+      for (int64_t row = 0, at = start; row < length; ++row) {
+        for (const int64_t next = at + inner; at < next; ++at) {
+          const int64_t back = row == 0 || leads(x[at], best[at - inner]) ? 0 : inner;
+          best[at] = x[at];
           places[at] = row;
+          best[at] = best[at - back];
           places[at] = places[at - back];
-          x[at] = x[at - back];
         }
       }
     }
-  };
-  return Tensor(View(engine::from_host(DType::Int64, shape.numel(), values.device(), fill),
-                     DType::Int64, shape));
+  });
 }
 
+/// The scan primitive only adds, so this is a loop on the host.
 ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool largest) {
   require_real("input", input.dtype());
   const int along = wrap_dim(dim, input.rank());
-  if (input.numel() <= 1 || input.device().is_meta())
-    return {copy(input), filled(input.shape(), 0, DType::Int64, input.device())};
-  const Tensor values = cast(input.detach(), promote(math_dtype(input.dtype()), DType::Int64));
-  const auto find = values.dtype() == DType::Int64
-                        ? leaders<int64_t>
-                        : (values.dtype() == DType::Float32 ? leaders<float> : leaders<double>);
-  const Tensor places = find(values, along, largest);
-  return {take_along(input, along, places), places};
+  const Shape& shape = input.shape();
+  const int64_t count = shape.numel();
+  if (count <= 1 || input.device().is_meta())
+    return {copy(input), filled(shape, 0, DType::Int64, input.device())};
+  const DType dtype = promote(math_dtype(input.dtype()), DType::Int64);
+  const Tensor values = cast(row_major(input.detach()), dtype);
+  const int64_t outer = shape.slice(0, along).numel();
+  const auto find = [=, length = shape[along]](const void* from, void* best, void* places) {
+    const auto typed = dtype == DType::Int64
+                           ? find_leaders<int64_t>
+                           : (dtype == DType::Float32 ? find_leaders<float> : find_leaders<double>);
+    typed({dtype, outer, length, count / outer / length, from}, largest, best,
+          static_cast<int64_t*>(places));
+  };
+  if (!can_select(input.device())) {
+    const Block memory = host_allocator().allocate(count * itemsize(dtype));
+    engine::to_host(values.view(), memory.data());
+    const auto fill = [&](void* result) { find(memory.data(), memory.data(), result); };
+    const Tensor places(engine::from_host(DType::Int64, count, input.device(), fill), DType::Int64,
+                        shape);
+    return {take_along(input, along, places), places};
+  }
+  const auto results =
+      engine::replayable_call({&values.view()}, {{dtype, count}, {DType::Int64, count}},
+                              8.0 * static_cast<double>(count), [find](const engine::Call& call) {
+                                find(call.operands[0], call.results[0], call.results[1]);
+                              });
+  const Tensor places(results[1], DType::Int64, shape);
+  return {needs_history({input}) ? take_along(input, along, places)
+                                 : cast(Tensor(results[0], dtype, shape), input.dtype()),
+          places};
 }
 
 /// The size of `dim`, which must have something to choose from.

@@ -59,8 +59,9 @@ Tensor first_place(const Tensor& values, const Tensor& best, const MapOperand& p
 Tensor extreme_index(const Tensor& input, Combine combine, std::optional<int64_t> dim,
                      bool keepdim) {
   const DimSet dims = nonempty_dims(input, dim ? Dims(Ints{*dim}) : Dims());
-  if (dim && input.rank() > 0) {
-    const Tensor first = places_of_few_extremes(input, wrap_dim(*dim, input.rank()), combine);
+  if (dim || input.is_contiguous()) {
+    const Tensor first = dim ? places_of_few_extremes(input, wrap_dim(*dim, input.rank()), combine)
+                             : places_of_few_extremes(flatten(input.detach()), 0, combine);
     if (first.defined())
       return {first.view().storage, DType::Int64, dims.reduced(input.shape(), keepdim)};
   }
