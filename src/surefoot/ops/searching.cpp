@@ -144,6 +144,7 @@ TensorList distinct(const Tensor& input, const Tensor& rows, const Tensor& order
 /// Integers that lie close together need no sort. `whole` holds them as int64.
 TensorList distinct_by_counting(const Tensor& whole, DType dtype, IndexRange range,
                                 bool return_inverse, bool return_counts) {
+  if (range.min > 0 && range.max < 2 * whole.numel()) range.min = 0;  // which saves a copy
   const Tensor labels = range.min == 0 ? whole : sub(whole, range.min);
   const Tensor counts = tally(labels, range.max - range.min + 1);
   const Tensor seen = flatten(nonzero(counts));
