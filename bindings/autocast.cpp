@@ -33,11 +33,14 @@ constexpr std::string_view kFullOnGpu =
 // These want operands of one dtype, which autocast would otherwise have taken from them.
 constexpr std::string_view kWidest = " addmv bilinear cross dot index_copy lerp mv vdot ";
 
+/// A global tensor's ops learn their dtypes on the meta device, which then stands for another.
+constinit thread_local DeviceType meta_stands_for = DeviceType::Meta;
+
 bool is_eligible(const Mode& mode, PyObject* object) {
   if (!is_tensor(object)) return false;
   const Tensor& tensor = unwrap(object);
-  return is_floating(tensor.dtype()) && tensor.dtype() != DType::Float64 &&
-         tensor.device().type == mode.device;
+  const DeviceType type = tensor.device().is_meta() ? meta_stands_for : tensor.device().type;
+  return is_floating(tensor.dtype()) && tensor.dtype() != DType::Float64 && type == mode.device;
 }
 
 /// Of the eligible tensors, alone or in lists, in the order of the arguments.
@@ -112,6 +115,8 @@ void apply(const Mode& mode, Autocast policy, std::span<Given> given, Replacemen
 const Declarations declarations([] {
   declare("_is_autocast_enabled(on_gpu=False)", kPrivate,
           [](bool on_gpu) { return modes[on_gpu].is_enabled; });
+  declare("_let_meta_stand_for(device)", kPrivate,
+          [](Device device) { return Device{std::exchange(meta_stands_for, device.type)}; });
   declare("_autocast_dtype(on_gpu=False)", kPrivate,
           [](bool on_gpu) { return modes[on_gpu].low_precision; });
   declare("_set_autocast(enabled, dtype, on_gpu=False)", kPrivate,

@@ -100,4 +100,8 @@ _launch.adopt()
 
 
 def __getattr__(name: str) -> _Any:
+    if name == "placement":
+        from surefoot._global._placement import placement
+
+        return placement
     return _submodules.load(__name__, name)

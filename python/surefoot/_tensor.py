@@ -44,10 +44,20 @@ class Tensor(_C.TensorBase):
     layout = _types.strided
     is_mkldnn = is_mps = is_nested = is_quantized = is_xla = is_xpu = False
     is_sparse = is_sparse_csr = False
+    is_global, is_local = False, True
+    # Only a global tensor has these.
+    placement: Any
+    sbp: Any
 
-    def __new__(cls: type[_Subclass], *args: Any, device: Any = None) -> _Subclass:
+    def __new__(
+        cls: type[_Subclass], *args: Any, device: Any = None, placement: Any = None, sbp: Any = None
+    ) -> _Subclass:
         made: _Subclass
-        if len(args) == 1 and isinstance(args[0], Tensor):
+        if placement is not None or sbp is not None:
+            layout = {"device": device, "placement": placement, "sbp": sbp}
+            with _checks.speaking_as("Tensor"):
+                made = _C._with_class(cls, functions.tensor(Tensor(*args), **layout), False)
+        elif len(args) == 1 and isinstance(args[0], Tensor):
             with _checks.speaking_as("Tensor"), _overrides.DisableTorchFunctionSubclass():
                 made = _C._with_class(cls, args[0].to(device), True)
         else:
@@ -203,6 +213,61 @@ class Tensor(_C.TensorBase):
         values = [callable(element) for element in elements]
         with _checks.speaking_as("apply_"):
             return self.copy_(self.new_tensor(values).view_as(self))
+
+    def to_global(
+        self,
+        placement: Any = None,
+        sbp: Any = None,
+        *,
+        grad_sbp: Any = None,
+        check_meta: bool = True,
+        copy: bool = False,
+    ) -> "Tensor":
+        """A global tensor with that layout, made of each rank's local tensor or of a global one.
+
+        Every rank must call it. Local tensors are joined by a split, added by a partial sum, and
+        replaced by the first rank's under broadcast. `check_meta=False` trusts that all ranks pass
+        the same shape and layout. `grad_sbp` is a hint that cannot change results.
+        """
+        from surefoot._global import _api
+
+        return _api.to_global("to_global", self, placement, sbp, grad_sbp, check_meta, copy)
+
+    def local_to_global(
+        self, placement: Any = None, sbp: Any = None, *, check_meta: bool = True, copy: bool = False
+    ) -> "Tensor":
+        """`to_global`, for a tensor that must be local."""
+        from surefoot._global import _api
+
+        if self.is_global:
+            raise errors.ValueError("local_to_global: the tensor must be local, got a global one")
+        return _api.to_global("local_to_global", self, placement, sbp, None, check_meta, copy)
+
+    def global_to_global(
+        self,
+        placement: Any = None,
+        sbp: Any = None,
+        *,
+        grad_sbp: Any = None,
+        check_meta: bool = False,
+        copy: bool = False,
+    ) -> "Tensor":
+        """`to_global`, for a tensor that must be global."""
+        from surefoot._global import _api
+
+        if self.is_local:
+            raise errors.ValueError("global_to_global: the tensor must be global, got a local one")
+        return _api.to_global("global_to_global", self, placement, sbp, grad_sbp, check_meta, copy)
+
+    def to_local(self, *, copy: bool = False) -> "Tensor":
+        """This rank's part of a global tensor, empty outside its placement; or a local tensor."""
+        copy = _checks.flag("to_local", "copy", copy)
+        if self.is_local:
+            with _checks.speaking_as("to_local"):
+                return self.clone() if copy else self
+        from surefoot._global import _api
+
+        return _api.to_local(self, copy)
 
     def get_device(self) -> int:
         """The index of the tensor's GPU, or -1 if it is on none."""

@@ -6,7 +6,7 @@ import pytest
 import surefoot as sf
 from graphs import Training, assert_agree, batches, eager_step, twins
 from harness import python
-from surefoot.compat.oneflow import env, tensor
+from surefoot.compat.oneflow import tensor
 from surefoot.compat.oneflow._optim import LAMB
 
 
@@ -83,10 +83,8 @@ def test_lamb_and_the_clipping_of_a_group_are_recorded():
     assert graph._graph_state.training.is_recorded()
 
 
-def test_what_cannot_be_done_is_refused(monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "2")
+def test_what_cannot_be_done_is_refused():
     for call, kind, message in [
-        (env.get_rank, NotImplementedError, "get_rank: WORLD_SIZE must be 1"),
         (lambda: LAMB([sf.ones(1)], amsgrad=True), NotImplementedError, "amsgrad must be False"),
         (lambda: tensor.from_torch([1]), TypeError, "torch_tensor must be a torch.Tensor"),
         (lambda: tensor.to_torch([1]), TypeError, "flow_tensor must be a Tensor"),

@@ -10,6 +10,8 @@ NOT_CALLED_BY_USERS = {
 # `nn.functional` repeats this from `overrides`. It passes on whatever the user's override raises.
 NOT_CALLED_BY_USERS |= {"handle_torch_function"}
 NOT_CALLED_BY_USERS |= {"code"}  # which would run the compiler for each spoiled call
+# Every rank must call these, so the tests of global tensors try their bad arguments.
+NOT_CALLED_BY_USERS |= {"to_global", "local_to_global", "global_to_global"}
 
 # Callables with no valid call: they need a GPU, or exist only to explain themselves.
 ALWAYS_REFUSED = {"Tensor.cuda", "Tensor.pin_memory", "Tensor.record_stream", "Tensor.__delitem__"}

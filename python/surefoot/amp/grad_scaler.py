@@ -126,9 +126,11 @@ class GradScaler:
         with no_grad(), _checks.speaking_as(call):
             finite = [grad.mul_(inverse).isfinite().all() for grad in grads]
             # One read for each device, as a read waits for a GPU.
-            places = {each.device for each in finite}
-            by_device = ([each for each in finite if each.device == place] for place in places)
-            overflowed = not all(functions.stack(group).all() for group in by_device)
+            places: dict[object, list[Tensor]] = {}
+            for each in finite:
+                place = each.placement if each.is_global else each.device
+                places.setdefault(place, []).append(each)
+            overflowed = not all(functions.stack(group).all() for group in places.values())
             progress = self._progress[id(optimizer)] = _Progress(overflowed)
         return progress
 

@@ -27,8 +27,8 @@ _PACKAGES = {
     },
     "oneflow": {
         "oneflow": "surefoot",
-        "oneflow.env": "surefoot.compat.oneflow.env",
         "oneflow.mock_torch": "surefoot.compat.oneflow.mock_torch",
+        "oneflow.utils.global_view": "surefoot.compat.oneflow.global_view",
         "oneflow.utils.tensor": "surefoot.compat.oneflow.tensor",
         "flowvision": "surefoot.vision",
     },

@@ -175,8 +175,10 @@ def sparse_(
     rows, columns = _shape("sparse_", tensor, 2, 2)
     zeros = math.ceil(rows * _checks.number("sparse_", "sparsity", sparsity, 0, 1))
     values = normal_(tensor, 0.0, std, generator).detach()
+    dropped = sf.zeros(rows, columns, dtype=sf.bool)
     for column in range(columns):
-        values[sf.randperm(rows, generator=generator)[:zeros], column] = 0
+        dropped[sf.randperm(rows, generator=generator)[:zeros], column] = True
+    values.masked_fill_(sf.empty_like(values, dtype=sf.bool).copy_(dropped), 0)
     return tensor
 
 

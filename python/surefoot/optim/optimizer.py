@@ -287,7 +287,12 @@ def _copy_for(parameter: Tensor, value: Any, key: object = None) -> Any:
     if not isinstance(value, Tensor):
         return copy.deepcopy(value)
     # Numbers that steer the update keep their precision.
-    if key == "step" or (key in ("eta", "mu", "mu_product") and not value.dim()):
+    is_number = key == "step" or (key in ("eta", "mu", "mu_product") and not value.dim())
+    if parameter.is_global or value.is_global:
+        from surefoot._global import _api
+
+        value = _api.optimizer_state(parameter, value, is_number)
+    if is_number:
         return value.detach().clone()
     cast = value.is_floating_point() and parameter.is_floating_point()
     cast = cast or (value.is_complex() and parameter.is_complex())

@@ -33,12 +33,20 @@ def save(
     pickle_module: ModuleType | None = None,
     pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
+    *,
+    global_dst_rank: int | None = None,
 ) -> None:
     """Write `obj` to a path or a binary file, in PyTorch's format.
 
     A path is replaced atomically. If it ends in `.safetensors`, that is the format, and `obj` must
-    map names to tensors.
+    map names to tensors. With `global_dst_rank`, every rank calls it, and that one writes the whole
+    of each global tensor.
     """
+    if global_dst_rank is not None:
+        from surefoot._global import _api
+
+        options = f, pickle_module, pickle_protocol, _use_new_zipfile_serialization
+        return _api.save(obj, global_dst_rank, pickle_module, lambda local: save(local, *options))
     from surefoot.serialization import _legacy, _pickler, _safetensors, _zip
 
     protocol = _checks.integer("save", "pickle_protocol", pickle_protocol)
@@ -64,14 +72,23 @@ def load(
     *,
     weights_only: bool | None = None,
     mmap: bool | None = None,
+    global_src_rank: int | None = None,
     **pickle_load_args: Any,
 ) -> Any:
     """Read what Surefoot's or PyTorch's `save` wrote, or a safetensors file.
 
     No code from the file runs unless `weights_only=False`. `map_location` is a device, a dict from
     saved devices to new ones, or a function of a storage and its saved device. With `mmap`, tensors
-    are read from disk as they are used, and writes to them stay in memory.
+    are read from disk as they are used, and writes to them stay in memory. With `global_src_rank`,
+    every rank calls it, that one reads, and the tensors are global ones that lie on it.
     """
+    if global_src_rank is not None:
+        from surefoot._global import _api
+
+        options = {"weights_only": weights_only, "mmap": mmap, **pickle_load_args}
+        return _api.load(
+            global_src_rank, pickle_module, lambda: load(f, map_location, pickle_module, **options)
+        )
     from surefoot.serialization import _formats, _loader
 
     _files.name_of("load", "f", f, "read")

@@ -142,6 +142,10 @@ def dumps(
         pickler.dump(obj)
     except RecursionError:
         raise errors.ValueError("save: obj is nested too deeply to be pickled") from None
+    except MemoryError as error:
+        if isinstance(error, errors.Error):
+            raise
+        raise errors.OutOfMemoryError("save: obj must fit in memory when pickled") from None
     except (pickle.PicklingError, TypeError) as error:
         if not isinstance(error, errors.Error):
             error.args = (f"save: obj must be picklable: {error}",)

@@ -37,6 +37,11 @@ def lay_out(call: str, argument: str, tensors: Any, metadata: Any) -> tuple[byte
             raise errors.ValueError(f"{call}: safetensors reserves the key {name!r}")
         if tensor.is_meta:
             raise errors.ValueError(f"{call}: {place} must have data, got a tensor on 'meta'")
+        if tensor.is_global:
+            raise errors.TypeError(
+                f"{call}: {place} must be local, got a global tensor; call "
+                "save(obj, path, global_dst_rank=0) on every rank"
+            )
         if tensor.dtype._name not in _CODES:
             raise errors.TypeError(
                 f"{call}: {place} must have a dtype that safetensors has, got {tensor.dtype._name}"

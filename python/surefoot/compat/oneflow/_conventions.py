@@ -2,6 +2,7 @@
 
 import functools
 
+import surefoot
 from surefoot import Tensor, amp, nn, optim
 from surefoot.compat.oneflow import _amp, _optim, _parallel
 from surefoot.nn.graph._training import clip_groups
@@ -11,6 +12,8 @@ def adopt() -> None:
     """Add them, and let `numpy()` read a tensor that requires a gradient, as in `loss.numpy()`."""
     Tensor.numpy = functools.partialmethod(Tensor.numpy, force=True)  # type: ignore[assignment, method-assign]
     optim.Optimizer.clip_grad = clip_groups  # type: ignore[attr-defined]
+    for name in "to_global", "local_to_global", "global_to_global", "to_local":
+        setattr(surefoot, name, getattr(Tensor, name))
     vars(optim).update(LAMB=_optim.LAMB)
     vars(optim.lr_scheduler).update(CosineDecayLR=_optim.CosineDecayLR)
     vars(amp).update(GradScaler=_amp.GradScaler, StaticGradScaler=_amp.StaticGradScaler)

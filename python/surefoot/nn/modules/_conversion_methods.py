@@ -78,6 +78,23 @@ class _ConversionMethods(_Members):
         """Move the parameters and buffers to a GPU."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
+    def to_global(self, placement: Any = None, sbp: Any = None) -> Self:
+        """Apply `Tensor.to_global` to the parameters and buffers, in place, on every rank.
+
+        A tensor that lacks the dimension of a split is broadcast instead.
+        """
+        from surefoot._global import _api
+
+        _api.module_to_global(self, placement, sbp)
+        return self
+
+    def to_local(self) -> Self:
+        """Replace the global parameters and buffers by this rank's parts, in place."""
+        from surefoot._global import _api
+
+        _api.module_to_local(self)
+        return self
+
     def share_memory(self) -> Self:
         """Move the parameters and buffers to memory that child processes share."""
         return self._apply(lambda tensor: tensor.share_memory_())

@@ -222,7 +222,7 @@ class SyncBatchNorm(_BatchNorm):
         self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
     ) -> Tensor:
         call, group, dist = self._get_name(), self.process_group, sf.distributed
-        if not (self.training and dist.is_initialized()) or input.is_meta:
+        if not (self.training and dist.is_initialized()) or input.is_meta or input.is_global:
             return super()._normalise(input, mean, variance, momentum)
         if (size := dist.get_world_size(group)) == 1:
             return super()._normalise(input, mean, variance, momentum)

@@ -70,6 +70,11 @@ class DistributedDataParallel(Module):
         super().__init__()
         check = Check(self)
         self.module = _checks.instance(check.call, "module", module, Module)
+        if any(parameter.is_global for parameter in module.parameters()):
+            raise errors.ValueError(
+                f"{check.call}: module must have local parameters, as global ones sum their "
+                "gradients by themselves"
+            )
         self.device_ids, self.output_device = _devices(
             check.call, module, device_ids, output_device
         )

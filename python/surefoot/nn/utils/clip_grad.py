@@ -31,7 +31,12 @@ def _total_norm(call: str, tensors: list[Tensor], norm_type: Any, must_be_finite
     if not tensors:
         return sf.tensor(0.0)
     with sf.no_grad(), _checks.speaking_as(call):
-        total = sf.stack([tensor.norm(order) for tensor in tensors]).norm(order)
+        norms = [tensor.norm(order) for tensor in tensors]
+        if norms[0].is_global:
+            from surefoot._global import _api
+
+            norms = _api.on_every_rank(norms)
+        total = sf.stack(norms).norm(order)
         if must_be_finite and not math.isfinite(total.item()):
             raise errors.ValueError(
                 f"{call}: the norm of the gradients must be finite, got {total.item()}"

@@ -1,0 +1,60 @@
+"""`oneflow.utils.global_view`: converting all the tensors of a container, such as a state dict."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from surefoot import Tensor, _checks, errors
+
+__all__ = ["to_global", "to_local"]
+
+_DEEPEST = 100  # ends the walk through a container that holds itself
+
+
+def _mapped(call: str, value: Any, convert: Callable[[Any], Any], depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        raise errors.ValueError(f"{call}: containers must be nested at most {_DEEPEST} deep")
+    if isinstance(value, dict):
+        result = copy.copy(value)
+        result.update({key: _mapped(call, item, convert, depth + 1) for key, item in value.items()})
+        return result
+    if isinstance(value, (list, tuple)):
+        items = [_mapped(call, item, convert, depth + 1) for item in value]
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    return convert(value)
+
+
+def to_global(
+    input: Any,
+    placement: Any = None,
+    sbp: Any = None,
+    warn_on_non_tensor_leaf: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """Apply `Tensor.to_global` to each tensor. Every rank must pass the same structure.
+
+    `sbp` may be a function of `input` and a tensor.
+    """
+    from surefoot.sbp import sbp as kind
+
+    warns = _checks.flag("to_global", "warn_on_non_tensor_leaf", warn_on_non_tensor_leaf)
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Tensor):
+            is_function = callable(sbp) and not isinstance(sbp, kind)
+            return leaf.to_global(placement, sbp(input, leaf) if is_function else sbp, **kwargs)
+        if warns:
+            warnings.warn(f"to_global: a {type(leaf).__name__} is left as it is", stacklevel=2)
+        return leaf
+
+    return _mapped("to_global", input, convert)
+
+
+def to_local(input: Any, *, copy: bool = False) -> Any:
+    """Apply `Tensor.to_local` to each tensor."""
+    return _mapped(
+        "to_local",
+        input,
+        lambda leaf: leaf.to_local(copy=copy) if isinstance(leaf, Tensor) else leaf,
+    )
