@@ -231,6 +231,7 @@ WEIGHT = sf.ones(1)
         (lambda i: 6 // i, [[1, 1], [1, 0]]),
         (lambda i: F.one_hot(i * 2 - 2, 3), [[1, 1], [1, 3]]),
         (lambda i: F.binary_cross_entropy(i / 2, sf.ones(2, 2)), [[1, 5], [1, 1]]),
+        (lambda i: sf.distributions.Normal(0, i / 4).entropy(), [[1, 1], [-1, 1]]),
         (lambda i: sf.bernoulli(i / 2) * 0, [[-1, 1], [1, 1]]),
     ],
 )

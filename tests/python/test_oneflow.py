@@ -7,7 +7,8 @@ import surefoot as sf
 from graphs import Training, assert_agree, batches, eager_step, twins
 from harness import python
 from surefoot.compat.oneflow import tensor
-from surefoot.compat.oneflow._optim import LAMB
+from surefoot.compat.oneflow._optim import LAMB, CosineDecayLR
+from surefoot.compat.oneflow._warmup import WarmupLR
 
 
 def test_a_script_in_oneflows_spelling():
@@ -81,6 +82,25 @@ def test_lamb_and_the_clipping_of_a_group_are_recorded():
     for batch in batches("gpt", 4):
         assert_agree(graph(*batch), eager_step(theirs, optimizer, *batch), 1e-4)
     assert graph._graph_state.training.is_recorded()
+
+
+@pytest.mark.parametrize(
+    ("decays", "options", "rates"),
+    [
+        (False, (0.5, 3, "constant"), [0.5, 0.5, 0.5, 1, 1]),
+        (False, (0.5, 2), [0.5, 0.75, 1, 1, 1]),
+        (True, (0.1, 2), [0.1, 0.3, 0.5, 0.1464, 0]),
+        (True, (0.5, 2, "linear", True), [0.5, 0.75, 1, 0.8536, 0.5]),
+        (True, (0.5, 0), [1, 0.8536, 0.5, 0.1464, 0]),
+    ],
+)
+def test_a_warm_up_leads_into_a_schedule(decays, options, rates):
+    optimizer = sf.optim.SGD([sf.ones(1)], 1.0)
+    schedule = WarmupLR(CosineDecayLR(optimizer, 4) if decays else optimizer, *options)
+    for rate in rates:
+        assert optimizer.param_groups[0]["lr"] == pytest.approx(rate, abs=1e-4)
+        optimizer.step()
+        schedule.step()
 
 
 def test_what_cannot_be_done_is_refused():

@@ -1,10 +1,11 @@
 """The base class of distributions."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any, ClassVar, TypeVar
 
 import surefoot as sf
-from surefoot import Size, Tensor, _checks, errors
+from surefoot import _C, Size, Tensor, _checks, errors
 from surefoot.distributions import constraints
 from surefoot.distributions.constraints import Constraint
 from surefoot.distributions.utils import _broadcast, _common_shape, _Shape, lazy_property
@@ -230,7 +231,16 @@ def _require(call: str, name: str, value: Any, constraint: Constraint) -> None:
         return
     with _checks.speaking_as(call):
         inside = constraint.check(value)
-    if not inside.all():
+    if _C._is_recording():
+        is_element = inside.shape == value.shape
+        rule = f" must satisfy the constraint {type(constraint).__name__.lstrip('_')}"
+        with contextlib.suppress(errors.ValueError):  # its bounds may be tensors without values
+            rule = f" must satisfy the constraint {constraint!r}"
+        rule += ", got " * is_element
+        _C._refuse_where(
+            value if is_element else inside, ~inside, f"{call}: {name}", rule, is_element
+        )
+    elif not inside.all():
         index = tuple((~inside).nonzero()[0].tolist()) if inside.dim() else ()
         bad = value.expand((*inside.shape, *value.shape[value.dim() - constraint.event_dim :]))[
             index

@@ -4,7 +4,7 @@ import functools
 
 import surefoot
 from surefoot import Tensor, amp, nn, optim
-from surefoot.compat.oneflow import _amp, _optim, _parallel
+from surefoot.compat.oneflow import _amp, _optim, _parallel, _warmup
 from surefoot.nn.graph._training import clip_groups
 
 
@@ -16,5 +16,6 @@ def adopt() -> None:
         setattr(surefoot, name, getattr(Tensor, name))
     vars(optim).update(LAMB=_optim.LAMB)
     vars(optim.lr_scheduler).update(CosineDecayLR=_optim.CosineDecayLR)
+    vars(optim.lr_scheduler).update(WarmupLR=_warmup.WarmupLR, WarmUpLR=_warmup.WarmupLR)
     vars(amp).update(GradScaler=_amp.GradScaler, StaticGradScaler=_amp.StaticGradScaler)
     vars(nn.parallel).update(DistributedDataParallel=_parallel.DistributedDataParallel)
