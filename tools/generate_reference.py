@@ -131,7 +131,8 @@ def exports(module: ModuleType) -> Iterator[tuple[str, Any]]:
         yield from ((name, getattr(module, name)) for name in sorted(module.__all__))
         return
     home = "surefoot" if hasattr(module, "__path__") else module.__name__
-    for name, value in sorted(vars(module).items()):
+    lazy = {"placement": surefoot.placement} if module is surefoot else {}
+    for name, value in sorted({**vars(module), **lazy}.items()):
         if not name.startswith("_") and str(getattr(value, "__module__", "")).startswith(home):
             yield name, value
 

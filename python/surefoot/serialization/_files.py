@@ -41,7 +41,11 @@ def name_of(call: str, argument: str, f: Any, method: str) -> str:
     """The path of `f`, if it has one. It must be a path, or a binary file that has `method`."""
     if isinstance(f, _PATHS):
         path = os.fsdecode(f)
-        if not path or "\0" in path:
+        try:
+            spelling = os.fsencode(path)
+        except UnicodeEncodeError:
+            spelling = b""
+        if not spelling or b"\0" in spelling:
             raise errors.ValueError(f"{call}: {argument} must name a file, got {brief(path)}")
         return path
     if isinstance(f, io.TextIOBase) or not hasattr(f, method):
