@@ -5,27 +5,57 @@
 namespace surefoot::cpu::SUREFOOT_ISA {
 namespace {
 
+/// The vectors of a padded plane and its taps.
+int64_t room_size(const ChannelwiseBlock& block) { return block.padded + block.taps.count; }
+
 /// One vector's worth of channels, interleaved in scratch memory.
 class Channels {
  public:
-  Channels(const ChannelwiseBlock& block, int64_t first)
-      : block_(block), first_(first), count_(lesser(kPlanes, block.channels - first)) {}
+  /// Those with the same `room` share their scratch memory.
+  Channels(const ChannelwiseBlock& block, int64_t first, int64_t room = 0)
+      : block_(block),
+        first_(first),
+        count_(lesser(kPlanes, block.channels - first)),
+        input_(output_ + block.outputs.count + (room * room_size(block))) {}
 
-  void forward() const {
+  void prepare_forward() const {
     read_weight();
-    const Floats bias = read_bias();
     clear(input_, block_.padded);
-    for (int64_t n = 0; n < block_.images; ++n) {
-      read_input(n);
-      for_each_group([&]<int Size>(Floats* const(&window)[Size], Floats* output) {
-        Floats sum[Size] = {};
-        for_each_tap([&](int64_t at, const Floats& weight) {
-          for (int i = 0; i < Size; ++i) sum[i] = multiply_add(weight, window[i][at], sum[i]);
-        });
-        for (int i = 0; i < Size; ++i) output[i] = sum[i] + bias;
-      });
-      write(planes(block_.result, n, block_.output_pitch), output_, block_.outputs.count);
+  }
+
+  void read_input(int64_t image) const {
+    read_first(
+        image, block_.input_pitch, block_.inputs.count,
+        [input = input_, at = block_.inputs.at](int64_t i) -> Floats& { return input[at[i]]; });
+  }
+
+  /// Does `read_input` for these and the next channels, `vectors` whole vectors that have a room
+  /// each. If the channels are last, that reads memory in its order.
+  void read_inputs(int64_t image, int64_t vectors) const {
+    const int64_t step = block_.image_channels;
+    const int64_t room = room_size(block_);
+    const auto [at, count] = block_.inputs;
+    const float* const from = block_.first + (image * block_.input_pitch * step) + first_;
+    for (int64_t i = 0; i < count; ++i) {
+      Floats* const to = input_ + at[i];
+      const float* const ahead = from + (lesser(i + 8, count - 1) * step);
+      for (int64_t v = 0; v < vectors; ++v) {
+        __builtin_prefetch(ahead + (v * kPlanes));
+        to[v * room] = load(from + (i * step) + (v * kPlanes));
+      }
     }
+  }
+
+  void forward(int64_t image) const {
+    const Floats bias = read_bias();
+    for_each_group([&]<int Size>(Floats* const(&window)[Size], Floats* output) {
+      Floats sum[Size] = {};
+      for_each_tap([&](int64_t at, const Floats& weight) {
+        for (int i = 0; i < Size; ++i) sum[i] = multiply_add(weight, window[i][at], sum[i]);
+      });
+      for (int i = 0; i < Size; ++i) output[i] = sum[i] + bias;
+    });
+    write(planes(block_.result, image, block_.output_pitch), output_, block_.outputs.count);
   }
 
   void input_gradient() const {
@@ -106,11 +136,6 @@ class Channels {
       place(i) = some;
     }
   }
-  void read_input(int64_t image) const {
-    read_first(
-        image, block_.input_pitch, block_.inputs.count,
-        [input = input_, at = block_.inputs.at](int64_t i) -> Floats& { return input[at[i]]; });
-  }
 
   /// Calls `visit(windows, their outputs)`, with enough at a time to hide an addition's latency.
   template <int Size = 8>
@@ -133,15 +158,28 @@ class Channels {
   const ChannelwiseBlock& block_;
   int64_t first_;
   int64_t count_;
-  Floats* input_ = reinterpret_cast<Floats*>(block_.scratch);
-  Floats* output_ = input_ + block_.padded;
-  Floats* weight_ = output_ + block_.outputs.count;
+  Floats* output_ = reinterpret_cast<Floats*>(block_.scratch);
+  Floats* input_;
+  Floats* weight_ = input_ + block_.padded;
 };
 
 }  // namespace
 
 void channelwise_forward(const ChannelwiseBlock& block) {
-  for (int64_t c = 0; c < block.channels; c += kPlanes) Channels(block, c).forward();
+  const int64_t vectors = block.channels_last ? block.channels / kPlanes : 0;
+  for (int64_t v = 0; v < vectors; ++v) Channels(block, v * kPlanes, v).prepare_forward();
+  for (int64_t n = 0; n < block.images && vectors > 0; ++n) {
+    Channels(block, 0).read_inputs(n, vectors);
+    for (int64_t v = 0; v < vectors; ++v) Channels(block, v * kPlanes, v).forward(n);
+  }
+  for (int64_t c = vectors * kPlanes; c < block.channels; c += kPlanes) {
+    const Channels channels(block, c);
+    channels.prepare_forward();
+    for (int64_t n = 0; n < block.images; ++n) {
+      channels.read_input(n);
+      channels.forward(n);
+    }
+  }
 }
 
 void channelwise_input_gradient(const ChannelwiseBlock& block) {

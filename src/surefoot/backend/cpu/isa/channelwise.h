@@ -33,7 +33,9 @@ struct ChannelwiseBlock {
   const float* second;
   const float* bias;  ///< or null
   float* result;
-  float* scratch;  ///< for `kChannels * (padded + outputs.count + taps.count)` floats
+  /// For `kChannels * (padded + outputs.count + taps.count)` floats. A forward pass over channels
+  /// that are last needs `channels * (padded + taps.count)` more.
+  float* scratch;
 };
 
 SUREFOOT_DECLARE_PER_ISA(void channelwise_forward(const ChannelwiseBlock& block))

@@ -1,6 +1,6 @@
 // Chooses among the ways to convolve, by dtype and shape alone.
 
-#include "surefoot/backend/cpu/tuned/blocking.h"
+#include "surefoot/backend/cpu/tuned/bands.h"
 #include "surefoot/backend/cpu/tuned/depthwise.h"
 #include "surefoot/backend/cpu/tuned/direct.h"
 #include "surefoot/backend/cpu/tuned/general_convolution.h"
@@ -15,15 +15,6 @@ namespace {
 
 using Pass = ConvolutionProblem::Pass;
 
-/// The channels and the positions of an image.
-struct Side {
-  Side(const ConvolutionProblem& p, bool output)
-      : channels(output ? p.out_channels : p.in_channels),
-        plane(volume(p.window, output ? &WindowAxis::output : &WindowAxis::input)) {}
-
-  int64_t channels;
-  int64_t plane;
-};
 Side source_of(const ConvolutionProblem& p) { return {p, p.pass == Pass::InputGradient}; }
 Side target_of(const ConvolutionProblem& p) { return {p, p.pass != Pass::InputGradient}; }
 
@@ -39,7 +30,8 @@ bool is_product(const ConvolutionProblem& p) {
 }
 
 void multiply_images(const ConvolutionProblem& p, const Extras& extras) {
-  const auto [depth, plane] = source_of(p);
+  const int64_t depth = source_of(p).channels;
+  const int64_t plane = source_of(p).plane;
   const int64_t rows = target_of(p).channels;
   const bool forward = p.pass == Pass::Forward;
   const bool last = extras.channels_last;
@@ -59,28 +51,28 @@ void multiply_images(const ConvolutionProblem& p, const Extras& extras) {
 Block with_channels_first(const ConvolutionProblem& p) {
   const PanelKernels& kernels = active_panel_kernels();
   const Side source = source_of(p);
-  Block copy = scratch(p.batch * source.channels * source.plane);
+  const int64_t channels = source.channels * p.groups;
+  Block copy = scratch(p.batch * source.image);
   const int64_t parts = ceil_div(source.plane, kernels.width);
-  const int64_t grain = ceil_div(1 << 10, source.channels);
+  const int64_t grain = ceil_div(1 << 10, channels);
   parallel_for(p.batch * parts, grain, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t image = task / parts * source.channels * source.plane;
+      const int64_t image = task / parts * source.image;
       const int64_t first = task % parts * kernels.width;
-      const float* from = static_cast<const float*>(p.first) + image + (first * source.channels);
+      const float* from = static_cast<const float*>(p.first) + image + (first * channels);
       const int64_t count = std::min(kernels.width, source.plane - first);
       float* const to = copy.data<float>() + image + first;
       if (count == kernels.width) {
         kernels.interleave({.data = from,
                             .lanes = count,
-                            .lane_pitch = source.channels,
-                            .length = source.channels,
+                            .lane_pitch = channels,
+                            .length = channels,
                             .line_pitch = source.plane},
                            to);
         continue;
       }
-      for (int64_t c = 0; c < source.channels; ++c) {
-        for (int64_t i = 0; i < count; ++i)
-          to[(c * source.plane) + i] = from[(i * source.channels) + c];
+      for (int64_t c = 0; c < channels; ++c) {
+        for (int64_t i = 0; i < count; ++i) to[(c * source.plane) + i] = from[(i * channels) + c];
       }
     }
   });
@@ -100,9 +92,7 @@ void convolution(const ConvolutionProblem& problem, const Extras& extras) {
   const Block copy = extras.channels_last ? with_channels_first(problem) : Block();
   if (extras.channels_last) contiguous.first = copy.data();
   general_convolution(contiguous);
-  const Side target = target_of(problem);
-  Finisher(extras, problem.result)
-      .all(problem.result, problem.batch * target.channels * target.plane);
+  Finisher(extras, problem.result).all(problem.result, problem.batch * target_of(problem).image);
 }
 
 std::optional<Packing> packing_for(const ConvolutionProblem& problem) {

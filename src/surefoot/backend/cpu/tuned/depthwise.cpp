@@ -63,7 +63,8 @@ class Depthwise {
     const WindowAxis& w = p.window[outer_];
     const int64_t shared = (w.kernel - 1) * w.dilation;
     if (w.padding <= shared && w.stride <= shared + 1 && shared < w.input) {
-      bands_ = ceil_div(w.input, std::max(kBandSize / input_row_, 4 * (shared + 1)));
+      const int64_t size = reads_across_ ? kBandSize / 4 / wide_ : kBandSize;
+      bands_ = ceil_div(w.input, std::max(size / input_row_, 4 * (shared + 1)));
       bands_ = std::min(bands_, w.output);
     }
   }
@@ -85,14 +86,12 @@ class Depthwise {
     if (work > kMostBandTaps || g->padded > 8 * work) return false;
 
     // Each slice of the batch, and each band, has a weight gradient of its own.
-    // Channels that are last share cache lines, so a task takes more of them and fewer images.
-    const int64_t wide = channels_last_ ? std::min<int64_t>(ceil_div(p_.groups, kChannels), 4) : 1;
-    const int64_t images = ceil_div(kTaskTaps, work * wide * wide);
+    const int64_t images = ceil_div(kTaskTaps, work);
     const int64_t slices = ceil_div(p_.batch, images) * bands_;
     const int64_t weights = p_.groups * g->taps.size();
     const bool sums = p_.pass == Pass::WeightGradient;
     const Block partial = scratch(sums ? slices * weights : 0);
-    const int64_t channels = kChannels * wide * ceil_div(images, p_.batch);
+    const int64_t channels = kChannels * std::max(wide_, ceil_div(images, p_.batch));
     const int64_t blocks = ceil_div(p_.groups, channels);
     const Band whole = bands_ == 1 ? band_at(0) : Band{};
     parallel_for(slices * blocks, 1, [&](int64_t task, int64_t) {
@@ -174,7 +173,8 @@ class Depthwise {
     const int64_t output = (plane * block.output_pitch) + band.first_output;
     const int64_t weight = channels.first * block.taps.count;
     const Block memory =
-        scratch(kChannels * (block.padded + block.outputs.count + block.taps.count));
+        scratch(kChannels * (block.padded + block.outputs.count + block.taps.count) +
+                (reads_across_ ? channels.count * (block.padded + block.taps.count) : 0));
     block.images = images.count;
     block.channels = channels.count;
     block.first = static_cast<const float*>(p_.first) + (sums || forward ? input : output);
@@ -199,6 +199,9 @@ class Depthwise {
   const ConvolutionProblem& p_;
   Finisher finish_;
   bool channels_last_;
+  /// Whether a task stages all its channels at once, and so takes more of them in a smaller band.
+  bool reads_across_ = channels_last_ && p_.pass == Pass::Forward;
+  int64_t wide_ = reads_across_ ? std::min<int64_t>(ceil_div(p_.groups, kChannels), 4) : 1;
   int outer_ = 0;
   int64_t input_row_ = 1;
   int64_t output_row_ = 1;

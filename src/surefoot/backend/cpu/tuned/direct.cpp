@@ -20,45 +20,6 @@ constexpr double kMostStagedElements = 1 << 22;
 constexpr double kMostSlabWork = 1 << 29;
 constexpr double kLeastParallelWork = 1 << 20;
 
-/// One side of one group.
-struct Side {
-  Side(const ConvolutionProblem& p, bool output)
-      : channels((output ? p.out_channels : p.in_channels) / p.groups) {
-    for (const WindowAxis& w : p.window) plane *= output ? w.output : w.input;
-    image = p.groups * channels * plane;
-  }
-
-  /// A panel of channels in a band.
-  template <class T>
-  Sheet<T> sheet(T* data, int64_t group, Range lanes, Range images, Range positions) const {
-    return {data + (images.first * image) + (((group * channels) + lanes.first) * plane) +
-                positions.first,
-            lanes.count,
-            plane,
-            positions.count,
-            images.count,
-            image};
-  }
-
-  /// The same for images whose channels are last.
-  Sheet<const float> sheet_across(const float* data, int64_t group, Range lanes, Range images,
-                                  Range positions) const {
-    const int64_t all = image / plane;
-    return {.data = data + (images.first * image) + (positions.first * all) + (group * channels) +
-                    lanes.first,
-            .lanes = lanes.count,
-            .lane_pitch = 1,
-            .length = positions.count,
-            .runs = images.count,
-            .run_pitch = image,
-            .step = all};
-  }
-
-  int64_t channels;
-  int64_t plane = 1;
-  int64_t image;
-};
-
 class Direct {
  public:
   explicit Direct(const ConvolutionProblem& p, const Extras& extras = {})

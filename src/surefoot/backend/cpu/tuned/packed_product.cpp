@@ -322,37 +322,4 @@ void packed_product(const Matrices<const float>& a, const Matrices<const float>&
   PackedProduct(a, b, bias, packed, finish).run(c);
 }
 
-Packing panel_packing(const Matrices<const float>& b) {
-  const int64_t width = active_panel_kernels().width;
-  const auto [k, row_stride] = b.rows.inner();
-  const auto [n, column_stride] = b.columns.inner();
-  return {Packing::Method::Panels,
-          active_isa(),
-          checked_mul(ceil_div(n, width) * width, k),
-          {k, n, row_stride, column_stride}};
-}
-
-void pack_panels(const Matrices<const float>& b, float* panels) {
-  constexpr int64_t kDepth = 1024;
-  const PanelKernels& kernels = active_panel_kernels();
-  const Operand from{{b.data, b.columns.inner().stride, b.rows.inner().stride}};
-  const int64_t k = b.rows.size();
-  const int64_t n = b.columns.size();
-  const int64_t layers = ceil_div(k, kDepth);
-  const int64_t grain = 4 * kDepth / std::min(k, kDepth);
-  parallel_for(ceil_div(n, kernels.width) * layers, grain, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t j = task / layers * kernels.width;
-      const int64_t lanes = std::min(kernels.width, n - j);
-      const Range depth = part_of({0, k}, layers, task % layers);
-      float* const to = panels + (j * k) + (depth.first * kernels.width);
-      if (from.outer_stride == 1) {
-        kernels.deal(from.at(j, depth.first), depth.count, from.depth_stride, lanes, to, 0);
-      } else {
-        kernels.interleave({from.at(j, depth.first), lanes, from.outer_stride, depth.count}, to);
-      }
-    }
-  });
-}
-
 }  // namespace surefoot::cpu

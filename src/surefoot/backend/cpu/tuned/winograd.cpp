@@ -2,11 +2,9 @@
 
 #include <atomic>
 
-#include "surefoot/backend/cpu/tuned/kernel_stage.h"
-#include "surefoot/backend/cpu/tuned/staging.h"
+#include "surefoot/backend/cpu/tuned/kernel_supply.h"
 #include "surefoot/backend/cpu/tuned/tiling.h"
 #include "surefoot/core/host.h"
-#include "surefoot/core/system.h"
 
 /// After the transforms, a convolution is a matrix product at each place: tiles by channels, times
 /// channels by result channels. The weight gradient sums over the tiles instead.
@@ -23,58 +21,25 @@ constexpr int64_t kLongSlice = 128;
 constexpr int64_t kShortSlice = 32;
 /// The most transformed kernels to keep for a whole batch.
 constexpr int64_t kMostSharedElements = int64_t{1} << 19;
-constexpr int64_t kMostChannels = int64_t{1} << 13;
-/// Fewer multiply-adds save too little time to be worth the coarser rounding.
-constexpr double kLeastWork = 4e6;
-
-constinit std::atomic<int> enabled{-1};
 
 /// One group of a problem, with the input gradient seen as a forward pass with mirrored kernels.
 class Winograd {
  public:
   Winograd(const ConvolutionProblem& p, int points, const Extras& extras = {})
       : pass_(p.pass),
-        groups_(p.groups),
         finish_(extras, p.result),
         kernel_(p.window[2].kernel),
         points_(points),
         source_(images(p, p.pass == Pass::InputGradient, true)),
         target_(images(p, p.pass != Pass::InputGradient, false)),
         tiling_(p.batch, target_.size, points + 1 - kernel_) {
-    if (extras.channels_last) source_.step = source_.channels * groups_;
-    packed_ = extras.weight != nullptr ? extras.packed_as(packing()) : nullptr;
+    if (extras.channels_last) source_.step = source_.channels * p.groups;
+    packed_ = extras.weight != nullptr ? extras.packed_as(supply_.packing(p.groups)) : nullptr;
   }
 
+  const KernelSupply& supply() const { return supply_; }
   /// Not if the kernels are transformed just once for very many tiles.
   bool repays_keeping() const { return !shares_ || tiling_.tiles() <= 4 * kLongSlice; }
-
-  /// (group, panel, chunk), and then (place, channel, lane) or (channel, tap, lane).
-  Packing packing() const {
-    return {keeps_transforms() ? Packing::Method::Transformed : Packing::Method::Interleaved,
-            active_isa(),
-            groups_ * panels(target_) * chunks_ * packed_size(),
-            {points_, groups_, source_.channels, target_.channels, kernel_, chunk_,
-             pass_ == Pass::InputGradient}};
-  }
-
-  /// Of `groups` groups.
-  void pack(const float* weight, int64_t groups, float* packed, bool parallel) const {
-    const int64_t count = panels(target_) * chunks_;
-    run_tasks(parallel, groups * count, [&](int64_t begin, int64_t end) {
-      const Room room = room_for(0, false);
-      for (int64_t i = begin; i < end; ++i) {
-        const float* from = weight + (i / count * source_.channels * target_.channels * taps_);
-        const int64_t panel = i % count / chunks_;
-        float* to = packed + (i * packed_size());
-        if (keeps_transforms()) {
-          weights_.spread(transforms_, from, panel, chunk_at(i % chunks_), to, kernel_pitch_,
-                          room.lines);
-        } else {
-          weights_.interleave(from, panel, chunk_at(i % chunks_), to);
-        }
-      }
-    });
-  }
 
   /// Rough cycles.
   double cost() const {
@@ -102,8 +67,7 @@ class Winograd {
       convolve(
           {first, second + weight, bias != nullptr ? bias + (group * target_.channels) : nullptr,
            result + of(target_)},
-          packed_ != nullptr ? packed_ + (group * panels(target_) * chunks_ * packed_size())
-                             : nullptr);
+          packed_ != nullptr ? packed_ + (group * supply_.packed_size()) : nullptr);
     }
     return finite_;
   }
@@ -147,16 +111,7 @@ class Winograd {
   int64_t panels(const Images& side) const { return ceil_div(side.channels, width_); }
   /// An odd number of lines, so that the places fall into different cache sets.
   int64_t pitch_for(int64_t lines) const { return (lines | 1) * width_; }
-  /// Transformed kernels are several times the size, and few tiles would wait for their memory.
-  bool keeps_transforms() const { return tiling_.tiles() >= kShortSlice; }
-  int64_t packed_size() const {
-    return keeps_transforms() ? places_ * kernel_pitch_
-                              : std::min(chunk_, source_.channels) * taps_ * width_;
-  }
   bool worth_threads() const { return cost() > 1e5; }
-  Range chunk_at(int64_t chunk) const {
-    return {chunk * chunk_, std::min(chunk_, source_.channels - (chunk * chunk_))};
-  }
   float* at(const Spread& spread, int64_t channel, int64_t tile) const {
     return spread.memory.data<float>() + (channel / chunk_ * places_ * spread.place_pitch) +
            (channel % chunk_ * spread.tiles.count) + ((tile - spread.tiles.first) * width_);
@@ -165,7 +120,7 @@ class Winograd {
   Room room_for(int64_t tiles, bool kernels) const {
     const int64_t first = places_ * pitch_for(tiles);
     const int64_t second = kernels ? places_ * kernel_pitch_ : 0;
-    Block memory = scratch(first + second + weights_.room());
+    Block memory = scratch(first + second + supply_.stage().room());
     auto* data = memory.data<float>();
     return {std::move(memory), data, data + first, data + first + second};
   }
@@ -193,23 +148,26 @@ class Winograd {
     return spread;
   }
 
-  /// Sets or adds to `sums`, which is (place, tile, lane). Without `next`, it fetches `kernels`.
-  void multiply(const Spread& spread, Range tiles, Range channels, const float* kernels,
-                float* sums, const std::optional<Lookahead>& next) const {
+  /// Sets or adds to `sums`, which is (place, tile, lane).
+  void multiply(const Spread& spread, Range tiles, Range channels, const KernelSupply::Chunk& chunk,
+                float* sums) const {
     PanelProduct product{.rows = tiles.count,
                          .depth = channels.count,
                          .a_pitch = spread.tiles.count * width_,
                          .c_pitch = width_};
     const float* left = at(spread, channels.first, tiles.first);
-    Ahead ahead = following(kernels, 4 * kernel_pitch_, kernel_pitch_, tiles.count);
+    const Lookahead next =
+        chunk.next ? Lookahead(*chunk.next, places_, ceil_div(tiles.count, kernels_.tile_rows))
+                   : Lookahead();
+    Ahead ahead = following(chunk.kernels, 4 * kernel_pitch_, kernel_pitch_, tiles.count);
     for (int64_t place = 0; place < places_; ++place) {
       product.a = left + (place * spread.place_pitch);
-      product.b = kernels + (place * kernel_pitch_);
+      product.b = chunk.kernels + (place * kernel_pitch_);
       product.c = sums + (place * pitch_for(tiles.count));
       product.addend = channels.first > 0 ? product.c : nullptr;
       product.scale = scales_[place];
-      product.ahead = next ? next->share(place) : ahead;
-      ahead.address += 4 * kernel_pitch_;
+      product.ahead = chunk.next ? next.share(place) : ahead;
+      ahead.address += sizeof(float) * kernel_pitch_;
       kernels_.multiply_lines(product);
     }
   }
@@ -219,27 +177,9 @@ class Winograd {
     const Range tiles = tiling_.tiles_of(patches);
     const int64_t pitch = pitch_for(tiles.count);
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-      const int64_t index = (panel * chunks_) + chunk;
-      const int64_t size = packed_size();
-      if (packed != nullptr && keeps_transforms()) {
-        multiply(spread, tiles, chunk_at(chunk), packed + (index * size), room.tiles, std::nullopt);
-        continue;
-      }
-      if (packed != nullptr) {
-        weights_.spread_lines(transforms_, packed + (index * size), chunk_at(chunk).count,
-                              room.kernels, kernel_pitch_);
-      } else {
-        weights_.spread(transforms_, operands.second, panel, chunk_at(chunk), room.kernels,
-                        kernel_pitch_, room.lines);
-      }
-      Lookahead next;
-      if (const int64_t later = index + 1; later < panels(target_) * chunks_) {
-        next = {packed != nullptr
-                    ? Sheet<const float>{packed + (later * size), 1, size, size}
-                    : weights_.sheet(operands.second, later / chunks_, chunk_at(later % chunks_)),
-                places_, ceil_div(tiles.count, kernels_.tile_rows)};
-      }
-      multiply(spread, tiles, chunk_at(chunk), room.kernels, room.tiles, next);
+      multiply(spread, tiles, supply_.channels_of(chunk),
+               supply_.get(operands.second, packed, panel, chunk, room.kernels, room.lines),
+               room.tiles);
     }
     for (int64_t patch = patches.first, done = 0; patch < patches.end(); ++patch) {
       const int64_t count = stage.select(patch);
@@ -257,11 +197,11 @@ class Winograd {
     const int64_t threads = worth_threads() ? num_threads() : 1;
     Block shared;
     if (shares_ && packed == nullptr) {
-      shared = scratch(count * chunks_ * packed_size());
-      pack(operands.second, 1, shared.data<float>(), threads > 1);
+      shared = scratch(supply_.packed_size());
+      supply_.pack(operands.second, 1, shared.data<float>(), threads > 1);
       packed = shared.data<float>();
     }
-    const bool transformed = packed != nullptr && keeps_transforms();
+    const bool transformed = packed != nullptr && supply_.packs_transformed();
 
     // Threads take whole slices if there are enough, and otherwise share the panels of each.
     const bool across = threads > 1 && shares_ && tiling_.patches() >= 2 * threads;
@@ -304,8 +244,8 @@ class Winograd {
         kernels_.multiply_lanes(product);
       }
     }
-    if (!weights_.collect(transforms_, weight, panel, channels, room.kernels, kernel_pitch_,
-                          room.lines, accumulate)) {
+    if (!supply_.stage().collect(transforms_, weight, panel, channels, room.kernels, kernel_pitch_,
+                                 room.lines, accumulate)) {
       finite_ = false;
     }
   }
@@ -327,7 +267,8 @@ class Winograd {
         }
         const Range mine = part_of({0, chunks_}, parts, task / count);
         for (int64_t chunk = mine.first; chunk < mine.end(); ++chunk) {
-          correlate_chunk(spread, room, task % count, chunk_at(chunk), operands.result, accumulate);
+          correlate_chunk(spread, room, task % count, supply_.channels_of(chunk), operands.result,
+                          accumulate);
         }
       }
     });
@@ -345,7 +286,6 @@ class Winograd {
 
   const PanelKernels& kernels_ = active_panel_kernels();
   Pass pass_;
-  int64_t groups_;
   Finisher finish_;
   const float* packed_ = nullptr;
   int64_t kernel_;
@@ -361,47 +301,19 @@ class Winograd {
   bool shares_ = tiling_.tiles() >= kLongSlice &&
                  places_ * source_.channels * panels(target_) * width_ <= kMostSharedElements;
   int64_t chunk_ = shares_ || pass_ == Pass::WeightGradient ? kChunk : kChunk / 2;
-  int64_t chunks_ = ceil_div(source_.channels, chunk_);
-  int64_t kernel_pitch_ = pitch_for(std::min(chunk_, source_.channels));
+  /// Transformed kernels are several times the size, and few tiles would wait for their memory.
+  KernelSupply supply_{{source_.channels, target_.channels, kernel_, points_, chunk_,
+                        pass_ == Pass::InputGradient, tiling_.tiles() >= kShortSlice}};
+  int64_t chunks_ = supply_.chunks();
+  int64_t kernel_pitch_ = supply_.pitch();
   std::array<float, 36> scales_ = place_scales(points_);
-  KernelStage weights_{source_.channels, target_.channels, kernel_, pass_ == Pass::InputGradient};
   std::atomic<bool> finite_{true};
 };
 
-bool has_suitable_shape(const ConvolutionProblem& p) {
-  const WindowAxis& depth = p.window[0];
-  const WindowAxis& width = p.window[2];
-  const auto is_plain = [&](const WindowAxis& w) {
-    return w.kernel == width.kernel && w.stride == 1 && w.dilation == 1 && w.padding >= 0 &&
-           w.padding < w.kernel;
-  };
-  return p.dtype == DType::Float32 && width.kernel >= 2 && width.kernel <= 5 &&
-         is_plain(p.window[1]) && is_plain(width) && depth.input == 1 && depth.output == 1 &&
-         depth.kernel == 1 && depth.padding == 0 &&
-         std::min(p.in_channels, p.out_channels) >= 8 * p.groups &&
-         std::max(p.in_channels, p.out_channels) <= kMostChannels * p.groups;
-}
-
-/// The multiply-adds of one group without the transforms, and their worth of packing.
-double direct_work(const ConvolutionProblem& p) {
-  auto products = static_cast<double>(p.batch);
-  for (const WindowAxis& w : p.window) {
-    int64_t uses = 0;
-    for (int64_t tap = 0; tap < w.kernel; ++tap) {
-      uses += Inside(tap - w.padding, 1, w.output, w.input).length;
-    }
-    products *= static_cast<double>(uses);
-  }
-  const int64_t pairs = (p.in_channels / p.groups) * (p.out_channels / p.groups);
-  const int64_t taps = p.window[1].kernel * p.window[2].kernel;
-  return ((1.15 * products) + static_cast<double>(5 * taps)) * static_cast<double>(pairs);
-}
-
 /// The number of points with which the algorithm beats the direct kernel, or 0.
 int best_points(const ConvolutionProblem& p) {
-  if (!has_suitable_shape(p)) return 0;
-  const double work = direct_work(p);
-  if (work < kLeastWork || !winograd_enabled()) return 0;
+  const double work = work_open_to_winograd(p);
+  if (work == 0) return 0;
   const double six = Winograd(p, 6).cost();
   const double four = p.window[2].kernel <= 3 ? Winograd(p, 4).cost() : six;
   // The direct kernel does a line in a cycle.
@@ -418,11 +330,13 @@ std::optional<Packing> winograd_packing(const ConvolutionProblem& p) {
   const int points = best_points(p);
   if (points == 0) return std::nullopt;
   const Winograd winograd(p, points);
-  return winograd.repays_keeping() ? std::optional(winograd.packing()) : std::nullopt;
+  return winograd.repays_keeping() ? std::optional(winograd.supply().packing(p.groups))
+                                   : std::nullopt;
 }
 
 void pack_winograd(const ConvolutionProblem& p, const PackedWeight& weight) {
   Winograd(p, static_cast<int>(weight.packing.sizes[0]))
+      .supply()
       .pack(static_cast<const float*>(p.second), p.groups, weight.memory.data<float>(), true);
 }
 
@@ -436,17 +350,5 @@ bool try_winograd_convolution(const ConvolutionProblem& p, const Extras& extras)
   }
   return true;
 }
-
-bool winograd_enabled() {
-  if (enabled.load(std::memory_order_relaxed) < 0) {
-    const std::string_view wanted = environment("SUREFOOT_WINOGRAD").value_or("on");
-    require<ValueError>(wanted == "on" || wanted == "off",
-                        "SUREFOOT_WINOGRAD must be 'on' or 'off', got '", wanted, "'");
-    enabled = wanted == "on" ? 1 : 0;
-  }
-  return enabled.load(std::memory_order_relaxed) > 0;
-}
-
-void set_winograd_enabled(bool on) { enabled = on ? 1 : 0; }
 
 }  // namespace surefoot::cpu

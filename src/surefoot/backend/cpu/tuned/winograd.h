@@ -7,6 +7,10 @@
 
 namespace surefoot::cpu {
 
+/// The multiply-adds that one group of `problem` would take directly, or 0 if its shape or the
+/// setting rules the algorithm out.
+double work_open_to_winograd(const ConvolutionProblem& problem);
+/// Whether it is allowed, and quicker.
 bool suits_winograd(const ConvolutionProblem& problem);
 
 /// Runs `problem` by Winograd's algorithm if its shape suits that. Returns false if not, or if a
