@@ -215,7 +215,7 @@ TEST(MatmulKernel, SkippingZerosKeepsTheBits) {
     SCOPED_TRACE(text(Ints{trial, c.m, c.n, c.k}));
     Product<float> sparse(c, DType::Float32,
                           [&](int64_t count) { return random.fractions(count); });
-    for (float& value : sparse.a) value = value < 0.2F * (trial % 7) ? 0 : value;
+    for (float& value : sparse.a) value = value < 0.2F * static_cast<float>(trial % 7) ? 0 : value;
     if (trial % 5 == 0) sparse.b[random.between(0, std::ssize(sparse.b) - 1)] = INFINITY;
     if (trial % 5 == 1) sparse.b[random.between(0, std::ssize(sparse.b) - 1)] = NAN;
     if (trial % 5 == 2) sparse.a[random.between(0, std::ssize(sparse.a) - 1)] = NAN;

@@ -17,14 +17,21 @@ constexpr int64_t kMostRowsToKeep = 256;
 
 template <class T>
 struct Operands {
-  Matrices<const T> a;
-  Matrices<const T> b;
-  Matrices<T> c;
-};
+  explicit Operands(const MatmulProblem& p)
+      : a(matrices(p, p.a, p.m, p.k)),
+        b(matrices(p, p.b, p.k, p.n)),
+        c{static_cast<T*>(p.result), {{p.batch.numel(), p.m * p.n}}, {{p.m, p.n}}, {{p.n, 1}}} {
+    // A `b` that the whole batch shares is packed once, for one tall product.
+    if (b.batch.size() > 1 && b.batch.inner().size == b.batch.size() &&
+        b.batch.inner().stride == 0) {
+      a.rows = std::exchange(a.batch, {}).nest(a.rows);
+      c.rows = std::exchange(c.batch, {}).nest(c.rows);
+      b.batch = {};
+    }
+  }
 
-template <class T>
-Operands<T> operands_of(const MatmulProblem& p) {
-  const auto matrices = [&](const MatmulProblem::Operand& operand, int64_t rows, int64_t columns) {
+  static Matrices<const T> matrices(const MatmulProblem& p, const MatmulProblem::Operand& operand,
+                                    int64_t rows, int64_t columns) {
     Matrices<const T> result{static_cast<const T*>(operand.data),
                              {},
                              {{rows, operand.row_stride}},
@@ -33,23 +40,16 @@ Operands<T> operands_of(const MatmulProblem& p) {
       result.batch.nest({p.batch[d], operand.batch_strides[d]});
     }
     return result;
-  };
-  Matrices<const T> a = matrices(p.a, p.m, p.k);
-  Matrices<const T> b = matrices(p.b, p.k, p.n);
-  Matrices<T> c{
-      static_cast<T*>(p.result), {{p.batch.numel(), p.m * p.n}}, {{p.m, p.n}}, {{p.n, 1}}};
-  // A `b` that the whole batch shares is packed once, for one tall product.
-  if (b.batch.size() > 1 && b.batch.inner().size == b.batch.size() && b.batch.inner().stride == 0) {
-    a.rows = std::exchange(a.batch, {}).nest(a.rows);
-    c.rows = std::exchange(c.batch, {}).nest(c.rows);
-    b.batch = {};
   }
-  return {std::move(a), std::move(b), std::move(c)};
-}
+
+  Matrices<const T> a;
+  Matrices<const T> b;
+  Matrices<T> c;
+};
 
 template <class T>
 void multiply(const MatmulProblem& p, const Extras& extras) {
-  const auto [a, b, c] = operands_of<T>(p);
+  const auto [a, b, c] = Operands<T>(p);
   const T* bias = static_cast<const T*>(p.bias);
   if constexpr (std::is_same_v<T, float>) {
     if (suits_packed_product(a, b))
@@ -80,14 +80,14 @@ void matmul(const MatmulProblem& problem, const Extras& extras) {
 
 std::optional<Packing> packing_for(const MatmulProblem& problem) {
   if (problem.dtype != DType::Float32 || is_streamed_product(problem)) return std::nullopt;
-  const auto [a, b, c] = operands_of<float>(problem);
+  const auto [a, b, c] = Operands<float>(problem);
   if (!suits_packed_product(a, b) || b.batch.size() > 1 || a.rows.size() > kMostRowsToKeep)
     return std::nullopt;
   return panel_packing(b);
 }
 
 void pack(const MatmulProblem& problem, const PackedWeight& weight) {
-  pack_panels(operands_of<float>(problem).b, weight.memory.data<float>());
+  pack_panels(Operands<float>(problem).b, weight.memory.data<float>());
 }
 
 }  // namespace surefoot::cpu

@@ -154,7 +154,7 @@ bool suits_phases(const ConvolutionProblem& p) {
            w.padding < w.kernel && w.input >= 2 * w.kernel - 1;
   };
   if (p.pass != ConvolutionProblem::Pass::InputGradient || p.dtype != DType::Float32 ||
-      volume(p.window, &WindowAxis::stride) == 1 || !std::ranges::all_of(p.window, divides)) {
+      !std::ranges::all_of(p.window, divides) || volume(p.window, &WindowAxis::stride) == 1) {
     return false;
   }
   // The weight is sorted at each call, and the result is written twice.
