@@ -34,6 +34,7 @@ _worlds = collections.defaultdict(list)
 def environment(**variables):
     """That of a launch. A variable that is None is unset."""
     quiet = {"SUREFOOT_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "SUREFOOT_JIT": "off"}
+    quiet["PYTHONDONTWRITEBYTECODE"] = None  # compiling the package is most of a rank's start
     return {k: v for k, v in {**os.environ, **quiet, **variables}.items() if v is not None}
 
 

@@ -240,7 +240,7 @@ def test_a_waiting_rank_sleeps():
     dist.barrier()
     started = time.process_time()
     if dist.get_rank() == 0:
-        time.sleep(1)
+        time.sleep(1.2)  # long enough for the others to look for a deadlock
     dist.barrier()
     assert time.process_time() - started < 0.25
 
@@ -493,6 +493,32 @@ def test_a_time_out_names_the_late_rank_and_ends_only_its_group():
         with pytest.raises(dist.DistBackendError, match="rank 0 has given up: timed out"):
             dist.all_reduce(tensor, group=brief)
     same(tensor, values(dist.get_rank(), LARGE))
+
+
+@several.cases(
+    [
+        (lambda x, rank, a, b: dist.recv(x, (rank + 1) % 3, a), "rank 2 is in recv waiting for rank 0"),
+        (lambda x, rank, a, b: dist.send(x, 0, a, tag=1) if rank else dist.recv(x, 1, a), "rank 1 is in send waiting for rank 0"),
+        (lambda x, rank, a, b: dist.all_reduce(x, group=pick(a, b)), "is in all_reduce waiting for rank 1"),
+    ]
+)  # fmt: skip
+def test_ranks_that_wait_for_each_other_raise(call, message):
+    groups = dist.new_group(), dist.new_group()
+    with pytest.raises(dist.DistBackendError, match=f"so none can go on: .*{message}"):
+        call(sf.ones(1), dist.get_rank(), *groups)
+    dist.barrier()
+
+
+@several.case
+def test_a_graph_refuses_to_record_communication():
+    class Summing(sf.nn.Graph):
+        def build(self, x):
+            dist.all_reduce(x)
+            return x
+
+    with pytest.raises(NotImplementedError, match="a graph cannot replay communication"):
+        Summing()(sf.ones(2))
+    dist.barrier()
 
 
 class Squares(sf.utils.data.Dataset):

@@ -140,6 +140,7 @@ __all__ = [
     "send_object_list",
 ]
 
+reduce_op = ReduceOp
 all_gather_single = _all_gather_base = all_gather_into_tensor
 reduce_scatter_single = _reduce_scatter_base = reduce_scatter_tensor
 

@@ -18,7 +18,7 @@ class Terms:
     A rank that cannot make the call has a `refusal` instead.
     """
 
-    def __init__(self, kind: str, **common: object) -> None:
+    def __init__(self, kind: str, /, **common: object) -> None:
         self.common = {"call": kind, **{name: str(value) for name, value in common.items()}}
         self.sent: dict[int, str] = {}
         self.expected: dict[int, str] = {}

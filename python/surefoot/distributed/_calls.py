@@ -110,7 +110,7 @@ class Call:
             raise errors.ValueError(f"{self.name}: {name} must be {allowed}, got {rank}")
         return ranks.index(rank)
 
-    def agree_on(self, kind: str, op: ReduceOp | None = None, **common: object) -> None:
+    def agree_on(self, kind: str, op: ReduceOp | None = None, /, **common: object) -> None:
         """Set the terms, once the tensors have been checked, and choose what carries them."""
         if op is not None:
             common = {"op": op.name, **common}
@@ -161,6 +161,10 @@ def start(
     channel.engine.require_usable(name)
     call = Call(name, found)
     try:
+        if _C._is_recording():
+            raise errors.NotImplementedError(
+                f"{name}: a graph cannot replay communication between ranks; do this outside build"
+            )
         rounds = call.delivering(describe(call))
         operation = channel.start(name, call.terms, rounds, seconds)
     except Exception as error:
@@ -199,7 +203,7 @@ def result_of(name: str, group: Any, describe: Callable[[Call], Rounds], timeout
     return work._operation.result
 
 
-def agree(group: Any, call: str, **terms: object) -> None:
+def agree(group: Any, call: str, /, **terms: object) -> None:
     """Raise on all ranks unless each term reads the same on all."""
 
     def describe(this: Call) -> Rounds:

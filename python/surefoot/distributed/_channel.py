@@ -63,10 +63,11 @@ class Channel:
         self._headers: dict[int, bytearray] = {}
         self._transfer: Transfer | None = None
         self._last: Operation | None = None
-        with self.engine.lock:
-            self._tag = directory.new_tag()
-            directory.open.append(self)
-            self._tell("opened", self._tag)
+        if self.engine.is_own() and not self.engine.is_stopped:  # else it only answers questions
+            with self.engine.lock:
+                self._tag = directory.new_tag()
+                directory.open.append(self)
+                self._tell("opened", self._tag)
 
     def _tell(self, kind: str, *fields: Any) -> None:
         for peer in self.peers:
@@ -119,7 +120,7 @@ class Channel:
                     DistBackendError(f"{call}: the group has failed earlier: {self.fault}")
                 )
             if len(self._tags) < len(self.peers):
-                yield Pause(lambda: not self._strangers(), self._strangers)
+                yield Pause(lambda: not self._strangers(), self._strangers, awaits_calls=True)
             step: Round | Pause = yield from self._agree(call, terms, *first)
             while True:
                 if isinstance(step, Pause):
@@ -144,7 +145,7 @@ class Channel:
                     self.require_present(rank, self._finished)
             return False
 
-        return Pause(is_over, pause.awaited, pause.size)
+        return Pause(is_over, *pause[1:])
 
     def _strangers(self) -> list[int]:
         """The ranks whose tags are not known yet."""
@@ -157,7 +158,9 @@ class Channel:
                 unknown.append(self.ranks[peer])
         return unknown
 
-    def _exchange(self, outgoing: Mapping[int, Any], incoming: Mapping[int, Any]) -> Pause:
+    def _exchange(
+        self, outgoing: Mapping[int, Any], incoming: Mapping[int, Any], is_first: bool = False
+    ) -> Pause:
         transfer = self._transfer = Transfer(self.wire)
         for peer, room in incoming.items():
             if peer != self.index:
@@ -168,7 +171,7 @@ class Channel:
                 transfer.send(self.ranks[peer], self._tag, outgoing[peer])
         if self.index in incoming:
             incoming[self.index].view()[:] = outgoing[self.index].view()
-        return self._watching(Pause(transfer.is_over, transfer.awaited, transfer.size))
+        return self._watching(Pause(transfer.is_over, transfer.awaited, transfer.size, is_first))
 
     def _agree(
         self, call: str, terms: Terms, outgoing: Mapping[int, Block], incoming: Mapping[int, Block]
@@ -184,7 +187,7 @@ class Channel:
                 del outgoing[peer]
         if not self._headers:
             self._headers = {peer: bytearray(_HEADER.size + _INLINE) for peer in self.peers}
-        yield self._exchange(headers, self._headers)
+        yield self._exchange(headers, self._headers, is_first=True)
 
         is_agreed = digest != 0
         for received in self._headers.values():

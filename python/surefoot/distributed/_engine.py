@@ -10,25 +10,27 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from surefoot import errors
+from surefoot import _C, errors
+from surefoot.distributed._deadlock import Detector, Standstill
 from surefoot.distributed._errors import DistBackendError, DistError, named
 from surefoot.distributed._wire import Wire
 
 _SPIN_SECONDS = 0.002  # ranks that are in step meet within this
 _SPIN_SECONDS_PER_BYTE = 4e-9  # MPI moves data only while it is called
+_PROBE_SECONDS = 1.0
 _LONGEST_SLEEP = 0.005
 _SHORTEST_BACKGROUND_SLEEP = 0.0005
 
 
-class Pause:
-    """A wait until `is_over()`. `awaited()` gives the ranks that hold it up."""
+class Pause(NamedTuple):
+    """A wait until `is_over()`, which the ranks of `awaited()` hold up."""
 
-    def __init__(
-        self, is_over: Callable[[], bool], awaited: Callable[[], Iterable[int]], size: int = 0
-    ) -> None:
-        self.is_over, self.awaited, self.size = is_over, awaited, size
+    is_over: Callable[[], bool]
+    awaited: Callable[[], Iterable[int]]
+    size: int = 0  # of the data that is moving meanwhile
+    awaits_calls: bool = False  # whether each of those ranks has yet to make its call
 
 
 Steps = Generator[Pause, None, Any]
@@ -66,13 +68,16 @@ class Engine:
         self._pid = os.getpid()
         self._lanes: dict[Hashable, deque[Operation]] = {}
         self._is_polling = False
-        self._waiters = 0
+        self._waiters = self._steps = 0
+        self._callers: set[int] = set()
+        self._endless_wait: Operation | None = None
+        self._detector = Detector(wire)
         self._busy_until = self._last_step = 0.0
         self._wanted = threading.Event()
         self._thread: threading.Thread | None = None
 
     def is_own(self) -> bool:
-        return os.getpid() == self._pid
+        return os.getpid() == self._pid or self.wire.comm is None
 
     def require_usable(self, call: str) -> None:
         if not self.is_own():
@@ -87,6 +92,7 @@ class Engine:
 
     def submit(self, lane: Hashable, operation: Operation) -> None:
         with self.lock:
+            self._callers.add(threading.get_ident())
             self._lanes.setdefault(lane, deque()).append(operation)
 
     def is_idle(self) -> bool:
@@ -94,18 +100,44 @@ class Engine:
 
     def poll(self) -> None:
         with self.lock:
-            if self._is_polling or self.is_stopped:
+            # A graph's recorder would take the writes of whatever completes.
+            if self._is_polling or self.is_stopped or _C._is_recording():
                 return
             try:
                 self._is_polling = True
-                self.wire.poll()
+                self._poll_wire()
                 for lane, queue in list(self._lanes.items()):
                     while queue and self._advance(queue[0]):
                         queue.popleft()
                     if not queue:
                         del self._lanes[lane]
+                if self._detector.has_news():
+                    ring = self._detector.verdict(self._standstill())
+                    if ring and self._endless_wait:
+                        self._abandon(self._endless_wait, ring, None)
             finally:
                 self._is_polling = False
+
+    def _poll_wire(self) -> None:
+        try:
+            self.wire.poll()
+        except Exception as error:  # MPI's own, which belongs to no one call
+            for queue in self._lanes.values():
+                if queue and not queue[0].is_done:
+                    self._abandon(queue[0], f"MPI has failed: {error}", error)
+
+    def _standstill(self) -> Standstill | None:
+        """What this rank waits for, unless another thread or operation might yet end the wait."""
+        operation = self._endless_wait
+        if operation is None or operation.pause is None or not operation.pause.awaits_calls:
+            return None
+        workers = [thread for thread in threading.enumerate() if not thread.daemon]
+        if len(workers) > 1 or len(self._callers) > 1 or sum(map(len, self._lanes.values())) > 1:
+            return None
+        try:
+            return Standstill(self._steps, operation.call, list(operation.pause.awaited()))
+        except DistError:  # which the next poll gives to the operation
+            return None
 
     def _advance(self, operation: Operation) -> bool:
         """Run it as far as it can go, and say whether it has ended."""
@@ -126,19 +158,24 @@ class Engine:
             operation.error = refusal.error
         except Exception as error:
             self._abandon(operation, str(error) or type(error).__name__, error)
+            return True
+        self._end(operation)
+        return True
+
+    def _end(self, operation: Operation) -> None:
         if operation.error is not None:
             self.failures.append(operation)
         operation.pause, operation.is_done = None, True
-        return True
 
     def _step(self, operation: Operation) -> None:
         now = self._last_step = time.monotonic()
+        self._steps += 1
         operation.deadline = min(operation.deadline, now + operation.timeout)
         try:
             operation.pause = next(operation.steps)
         except (KeyboardInterrupt, SystemExit):  # which has ended the generator too
             self._abandon(operation, f"rank {self.wire.rank} was interrupted", None)
-            operation.pause, operation.is_done = None, True
+            operation.is_seen = True
             raise
         spin = _SPIN_SECONDS + operation.pause.size * _SPIN_SECONDS_PER_BYTE
         self._busy_until = max(self._busy_until, now + spin)
@@ -149,6 +186,32 @@ class Engine:
         operation.error = kind(f"{operation.call}: {reason}")
         operation.steps.close()
         operation.abandon(reason)
+        self._end(operation)
+
+    def finish(self, operation: Operation, seconds: float = math.inf) -> bool:
+        """Wait up to `seconds` for an operation, and say whether it has ended."""
+        if operation.is_done:
+            return True
+        self.require_usable(operation.call)
+        if _C._is_recording():
+            raise errors.NotImplementedError(
+                f"{operation.call}: a graph cannot replay a wait for other ranks; do this outside "
+                "build"
+            )
+        if seconds < math.inf:
+            return self.wait_until(lambda: operation.is_done, seconds)
+        try:
+            self._endless_wait, probed = operation, -1
+            while not self.wait_until(lambda: operation.is_done, _PROBE_SECONDS):
+                if self.is_stopped:
+                    return False
+                with self.lock:
+                    if probed != self._steps and (state := self._standstill()):
+                        probed = self._steps
+                        self._detector.probe(state)
+            return True
+        finally:
+            self._endless_wait = None
 
     def wait_until(self, is_over: Callable[[], bool], seconds: float = math.inf) -> bool:
         """Poll until `is_over()` or until `seconds` have passed, and say whether it is."""

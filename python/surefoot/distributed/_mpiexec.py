@@ -42,7 +42,8 @@ def command(mpiexec: str, size: int, hosts: Sequence[tuple[str, int]]) -> list[s
     listed = ",".join(f"{host}:{count}" for host, count in hosts)
     if is_hydra(mpiexec):
         # Left to itself, it would spread the ranks over a batch system's whole allocation.
-        return [mpiexec, "-hosts", listed or "localhost", "-n", str(size)]
+        where = ["-hosts", listed] if hosts else ["-hosts", "localhost", "-launcher", "fork"]
+        return [mpiexec, *where, "-n", str(size)]
     exported = [word for name in environment() if name.isidentifier() for word in ("-x", name)]
     where = ["--host", listed, *exported] if hosts else ["--host", f"localhost:{size}"]
     return [mpiexec, "--oversubscribe", "--bind-to", "none", *where, "-n", str(size)]

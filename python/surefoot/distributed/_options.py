@@ -1,6 +1,7 @@
 """The launcher's command line, which is torchrun's with a list of hosts and `--as`."""
 
 import argparse
+import os
 import re
 import shutil
 from typing import Any, NoReturn
@@ -18,21 +19,26 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}\n")
 
-    def flag(self, name: str, *short: str, **options: Any) -> None:
+    def flag(self, name: str, *others: str, **options: Any) -> None:
         """Add a flag in both of its spellings."""
-        spellings = dict.fromkeys([*short, f"--{name}", f"--{name.replace('-', '_')}"])
+        spellings = dict.fromkeys([f"--{name}", f"--{name.replace('-', '_')}", *others])
         self.add_argument(*spellings, **options)
 
 
 def _parser(program: str, is_legacy: bool) -> _Parser:
     parser = _Parser(prog=program, description="Run a script as the ranks of a job.")
     flag, switch = parser.flag, {"action": "store_true"}
-    flag("nproc-per-node", default="1", help="ranks on each host: a number, cpu, gpu or auto")
+    flag(
+        "nproc-per-node",
+        "--nproc",
+        default="1",
+        help="ranks on each host: a number, cpu, gpu or auto",
+    )
     flag("as", dest="framework", choices=compat.FRAMEWORKS, help="what the script imports")
     flag("hosts", help="hosts to reach by ssh: NAME[:RANKS],...")
     flag("hostfile", help="a file with a NAME[:RANKS] on each line")
-    flag("nnodes", help="how many hosts; without --hosts, run this command on each")
-    flag("node-rank", type=int, default=0, help="which of them this is")
+    flag("nnodes", "--nnode", help="how many hosts; without --hosts, run this command on each")
+    flag("node-rank", type=int, help="which of them this is")
     flag("master-addr", help="the address of host 0")
     flag("master-port", type=int, help="a free port there")
     flag("rdzv-endpoint", default="", help="those two as ADDRESS[:PORT]")
@@ -104,6 +110,15 @@ def _settle_nodes(parser: _Parser, options: argparse.Namespace) -> None:
     if options.standalone and count > 1:
         parser.error(f"--standalone is for one host, got {count}")
     nodes = 1 if options.hosts else count
+    if options.node_rank is None:
+        from_slurm = os.environ.get("SLURM_NODEID", "") if nodes > 1 else ""
+        if (
+            nodes > 1
+            and not from_slurm.isdecimal()
+            and options.rdzv_backend not in (None, "static")
+        ):
+            parser.error(f"--node-rank must be given, as a number in [0, {nodes}) for each host")
+        options.node_rank = int(from_slurm) if from_slurm.isdecimal() else 0
     if not 0 <= options.node_rank < nodes:
         parser.error(f"--node-rank must be in [0, {nodes}), got {options.node_rank}")
     address, _, port = options.rdzv_endpoint.partition(":")

@@ -114,7 +114,7 @@ class Post:
             self._wire.require_alive(*end.awaited())
             return False
 
-        yield Pause(is_matched, end.awaited)
+        yield Pause(is_matched, end.awaited, awaits_calls=len(end.awaited()) == 1)
         if end.error is not None:
             raise Refusal(end.error)
         yield Pause(has_arrived, end.awaited, end.transfer.size)

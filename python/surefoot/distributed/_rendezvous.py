@@ -11,10 +11,12 @@ import hashlib
 import json
 import os
 import stat
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from surefoot import _C, _launch, errors
 from surefoot.distributed import _failure, _mpiexec, _session
@@ -137,10 +139,11 @@ class _Meeting:
 
 def _start_placeholders(mpiexec: str, size: int, prefix: str) -> None:
     program = os.path.join(os.path.dirname(__file__), "_placeholder.py")
-    command = [mpiexec, "-pmi-port", "-hosts", "localhost", "-n", str(size)]
+    command = [*_mpiexec.command(mpiexec, size, []), "-pmi-port"]
     command += [sys.executable, "-I", "-S", program, prefix]
-    silence = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in range(3)]
-    os.posix_spawn(mpiexec, command, _mpiexec.environment(), file_actions=silence, setsid=True)
+    silence: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    hub = subprocess.Popen(command, env=_mpiexec.environment(), start_new_session=True, **silence)
+    hub.returncode = 0  # it ends with the last rank, which may outlive this one
 
 
 @contextlib.contextmanager

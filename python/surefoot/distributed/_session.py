@@ -150,8 +150,8 @@ def join(call: str, timeout: float, check: Callable[[], None] = lambda: None) ->
     current = Session(Wire(mpi, comm), owns_mpi)
     _failure.has_joined = True
     _failure.watch(current.wire.rank)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a launcher's pipe, and its end is a SIGKILL
-        sys.stdout.reconfigure(line_buffering=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whole lines, and none lost to a SIGKILL
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)
     _leave_before_finalize(mpi, current)
     atexit.register(current.leave)
     return current

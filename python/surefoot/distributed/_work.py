@@ -41,11 +41,10 @@ class Work:
         """
         operation = self._operation
         seconds = seconds_of("Work.wait", None if timeout == timedelta(0) else timeout, math.inf)
-        if not operation.is_done:
-            self._engine.require_usable(operation.call)
-            if not self._engine.wait_until(lambda: operation.is_done, seconds):
-                with self._engine.lock:
-                    late = set(operation.pause.awaited()) if operation.pause else None
+        if not self._engine.finish(operation, seconds):
+            with self._engine.lock:
+                late = set(operation.pause.awaited()) if operation.pause else None
+            if not operation.is_done:
                 raise DistBackendError(
                     f"{operation.call}: timed out after {seconds:g} s waiting for "
                     f"{named(late) if late else 'an earlier call'}"
@@ -96,10 +95,8 @@ class Work:
         return self._future
 
     def _advance(self, wait: bool) -> None:
-        operation = self._operation
-        if wait and not operation.is_done:
-            self._engine.require_usable(operation.call)
-            self._engine.wait_until(lambda: operation.is_done)
+        if wait:
+            self._engine.finish(self._operation)
         if self.is_completed():
             self._settle()
 

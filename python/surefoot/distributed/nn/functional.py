@@ -41,6 +41,18 @@ class _Linear(Function):
         return None, None, *_Linear.apply(*ctx.maps, *gradients)
 
 
+class _Exactly(Function):
+    """One tensor's values with another's gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, history: Tensor) -> Tensor:
+        return values.clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, gradient
+
+
 def _linear(apply: _Map, adjoint: _Map, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return tuple(_Linear.apply(apply, adjoint, *inputs))
 
@@ -94,9 +106,8 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: _Group = None
         best = apply(tensor)[0]
         is_best = (tensor == best).to(tensor.dtype)
         share = is_best / all_reduce(is_best, group=group).clamp(min=1)
-        # Zero, but with the gradient, even where the values are infinite.
-        change = _linear(lambda x: [sf.zeros_like(x)], lambda g: [g.clone()], [tensor])[0]
-        return best + all_reduce(change * share, group=group)
+        result: Tensor = _Exactly.apply(best, all_reduce(tensor * share, group=group))
+        return result
     _require_linear("all_reduce", op, [tensor])
     return _linear(apply, apply, [tensor])[0]
 
