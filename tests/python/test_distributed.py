@@ -5,6 +5,7 @@ import datetime
 import os
 import re
 import time
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -338,6 +339,15 @@ def test_a_world_begins_again_under_any_backend(backend):
     assert dist.get_backend() == (backend or "undefined")
     dist.all_reduce(tensor := sf.ones(1))
     assert tensor.item() == size
+
+
+@world.case
+def test_the_example_in_the_docs():
+    page = Path(__file__).parents[2] / "docs" / "distributed.md"
+    size, scope = dist.get_world_size(), {}
+    dist.destroy_process_group()
+    exec(re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1], scope)
+    assert scope["total"].item() == size * (size + 1) / 2
 
 
 def blanks(count):

@@ -38,6 +38,7 @@ if fate == "kill":
 if rank == 0:
     sf.save({"weights": sf.zeros(500_000)}, f"{folder}/checkpoint")
 dist.barrier()
+assert all("(deleted)" in line for line in open("/proc/self/maps") if "/mpich_shm" in line)
 print("ready")
 while rank == 0 and fate == "kill":
     sf.save({"weights": sf.full((500_000,), time.time() % 100)}, f"{folder}/checkpoint")
@@ -199,6 +200,10 @@ def die(rank, place):
     except dist.DistBackendError as error:
         print(error)
 
+def fail(rank, place):
+    dist.init_process_group("gloo", f"file://{place}", world_size=2, rank=rank)
+    dist.barrier() if rank == 0 else 1 / 0
+
 if __name__ == "__main__":
     results = sf.zeros(2).share_memory_()
     mp.spawn(work, (2, "29500", results), nprocs=2)
@@ -207,6 +212,13 @@ if __name__ == "__main__":
     for method in "start", "join":
         for child in children:
             getattr(child, method)()
+    job = mp.start_processes(fail, [sys.argv[0]], nprocs=2, join=False, start_method="fork")
+    for child in job.processes:
+        child.join()
+    try:
+        job.join()
+    except mp.ProcessRaisedException as error:
+        print(error.error_index)
     try:
         dist.init_process_group("gloo", "tcp://localhost:1", datetime.timedelta(seconds=0.1), 3, 1)
     except dist.DistStoreError as error:
@@ -218,8 +230,8 @@ def test_processes_that_no_launcher_has_started_join_each_other(tmp_path):
     (tmp_path / "script.py").write_text(SPAWNING)
     job = ranks.finish([sys.executable, tmp_path / "script.py"], TMPDIR=str(tmp_path))
     assert (job.returncode, job.stderr) == (0, "")
-    total, death, absence = job.stdout.splitlines()
-    assert (total, death) == ("[3.0, 3.0]", "barrier: rank 1 has ended abruptly")
+    total, death, culprit, absence = job.stdout.splitlines()
+    assert (total, death, culprit) == ("[3.0, 3.0]", "barrier: rank 1 has ended abruptly", "1")
     assert "0.1 s waiting for ranks 0 and 2 at tcp://localhost:1" in absence
     assert not list(tmp_path.glob("surefoot-ranks-*/*"))
 

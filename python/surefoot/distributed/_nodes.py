@@ -35,7 +35,7 @@ def _start_hub(
     if port is not None:
         environment["MPIEXEC_PORT_RANGE"] = f"{port}:{port}"
     hub = _launcher.start(command, environment, stdout=subprocess.PIPE, bufsize=0)
-    agents = []
+    agents: list[list[str]] = []
     for line in hub.stdout or ():
         if line.startswith(_END):
             return hub, agents

@@ -1,7 +1,10 @@
 """This process's membership of a job, from the start of MPI to the end of the process."""
 
 import atexit
+import contextlib
 import io
+import os
+import re
 import sys
 import threading
 import time
@@ -146,6 +149,7 @@ def join(call: str, timeout: float, check: Callable[[], None] = lambda: None) ->
             each.Set_errhandler(mpi.ERRORS_RETURN)
     comm, request = mpi.COMM_WORLD.Idup()  # so that a script's own messages cannot meet ours
     wait_until(request.Test)
+    _unlink_shared_memory()
     comm.Set_errhandler(mpi.ERRORS_RETURN)
     current = Session(Wire(mpi, comm), owns_mpi)
     _failure.has_joined = True
@@ -155,6 +159,14 @@ def join(call: str, timeout: float, check: Callable[[], None] = lambda: None) ->
     _leave_before_finalize(mpi, current)
     atexit.register(current.leave)
     return current
+
+
+def _unlink_shared_memory() -> None:
+    """MPICH removes its files only when it is finalised. All ranks have mapped them by now."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as maps:
+        for path in set(re.findall(rb" (/dev/shm/mpich_shm_\w+)$", maps.read(), re.MULTILINE)):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
 
 
 def _leave_before_finalize(mpi: Any, session: Session) -> None:

@@ -104,16 +104,17 @@ def _main() -> int:
     word = os.environ.pop(JOB_VARIABLE, None) or sys.argv[1]
     job = json.loads(base64.b32decode(word.replace("0", "=")))
     environment = _environment(job)
+    received = set()
     for number in ENDING_SIGNALS:  # they are sent to the whole process group, so the rank has them
-        signal.signal(number, lambda *_: None)
+        signal.signal(number, lambda number, _: received.add(number))
     _leave_receipt(job, f"began-{environment['RANK']}")
     code, story = _run(job, environment)
     status = code if code >= 0 else 128 - code
-    if code:
+    if not code:
+        _leave_receipt(job, f"ended-{environment['RANK']}")
+    elif -code not in received:  # else the job was ending, and this rank is not to blame
         with contextlib.suppress(OSError):
             os.write(2, f"surefoot.distributed: rank {environment['RANK']} {story}\n".encode())
-    else:
-        _leave_receipt(job, f"ended-{environment['RANK']}")
     if os.getpgid(0) == os.getpid():  # what the rank has left behind would hold the job open
         os.killpg(0, signal.SIGTERM)
     if code and "PMI_FD" in os.environ:

@@ -5,7 +5,7 @@ import multiprocessing
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -21,6 +21,8 @@ __all__ = [
     "spawn",
     "start_processes",
 ]
+
+_LOST_TOUCH = "\nsurefoot.distributed.DistBackendError: "
 
 
 class ProcessException(errors.Error):
@@ -92,19 +94,23 @@ class ProcessContext:
             wait([*reports, *(process.sentinel for process in alive)], min(left, 1))
 
     def _failure(self) -> ProcessException | None:
+        """A process that has only lost touch with another is not the cause."""
+        return min(self._failures(), key=lambda each: _LOST_TOUCH in each.msg, default=None)
+
+    def _failures(self) -> Iterator[ProcessException]:
         for rank, (process, report) in enumerate(zip(self.processes, self._reports, strict=True)):
             code = process.exitcode
             if not report.closed and report.poll():
                 try:
                     text = f"spawn: process {rank} raised an exception\n\n{report.recv()}"
-                    return ProcessRaisedException(text, rank, process.pid)
+                    yield ProcessRaisedException(text, rank, process.pid)
+                    continue
                 except (EOFError, OSError):
                     report.close()
             if code:
                 text = f"spawn: process {rank} terminated with {_lifetime.describe_exit(code)}"
                 name = _lifetime.signal_name(code)
-                return ProcessExitedException(text, rank, process.pid, code, name)
-        return None
+                yield ProcessExitedException(text, rank, process.pid, code, name)
 
 
 SpawnContext = ProcessContext
