@@ -429,6 +429,8 @@ MISTAKES = [
     (lambda x: dist.gather(x, three(6), 1), ValueError, "gather_list must be None except on rank 1"),
     (lambda x: dist.all_gather_into_tensor(x, x[: pick(2, 3)]), ValueError, "output_tensor must have 3 times the elements of input_tensor"),
     (lambda x: dist.all_to_all_single(x, x, pick(None, [1, 1, 1])), ValueError, "output_split_sizes must add up to the 6 rows of output"),
+    (lambda x: functional.scatter(three(6)[: pick(3, 2)]), ValueError, "scatter: tensors must have length 3"),
+    (lambda x: functional.reduce(sf.ones(1, requires_grad=True), 0, pick(ReduceOp.SUM, ReduceOp.MIN)), NotImplementedError, "op must be SUM or AVG"),
     (lambda x: dist.all_gather_object([0] * 3, pick(1, lambda: 0)), TypeError, "obj must be picklable"),
     (lambda x: dist.new_group(pick([0], [0, 0])), ValueError, "ranks must be distinct and in [0, 3), got [0, 0]"),
     (lambda x: dist.all_gather_into_tensor(sf.empty(3, 2), x[:1].expand(pick(2, 2**40))), ValueError, "must have 3 times"),

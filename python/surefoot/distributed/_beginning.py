@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from surefoot import _checks, _launch, _types, errors
 from surefoot.distributed import _groups, _session
-from surefoot.distributed._calls import Call, agree, result_of
+from surefoot.distributed._calls import Call, agree, listed, result_of, speaking_as, spoken
 from surefoot.distributed._channel import Rounds, nothing
 from surefoot.distributed._errors import LAUNCH
 from surefoot.distributed._groups import Backend, GroupMember, ProcessGroup, checked_backend, world
@@ -43,7 +43,7 @@ def _meeting_place(init_method: Any) -> tuple[str, dict[str, str]]:
     if url.startswith("env://"):
         address, port = os.environ.get("MASTER_ADDR", "localhost"), os.environ.get("MASTER_PORT")
         return f"tcp://{address}:{port}" if port else "", query
-    return urlsplit(url.partition("?")[0]).geturl(), query
+    return url.partition("?")[0], query
 
 
 def _device(call: str, device_id: Any) -> _types.device | None:
@@ -159,7 +159,7 @@ def destroy_process_group(group: ProcessGroup | None = None) -> None:
 def _members(call: str, ranks: Any, size: int) -> tuple[int, ...]:
     if ranks is None:
         return tuple(range(size))
-    ranks = ranks.tolist() if hasattr(ranks, "tolist") else ranks
+    ranks = listed(call, ranks)
     if not isinstance(ranks, (list, tuple, range, set, frozenset)):
         raise _checks.wrong_type(call, "ranks", "a list of ints", ranks)
     if len(ranks) > size:
@@ -186,7 +186,7 @@ def new_group(
 
     Every rank must make the same call, unless `use_local_synchronization`.
     """
-    call = "new_group"
+    call = spoken("new_group")
     default = _groups.default_group(call)
     settings: list[Any] = []
 
@@ -196,6 +196,8 @@ def new_group(
         settings.append(
             tuple(sorted(members)) if _checks.flag(call, "sort_ranks", sort_ranks) else members
         )
+        if group_desc is not None:
+            _checks.instance(call, "group_desc", group_desc, str)
         settings.append(default._backend if backend is None else checked_backend(call, backend))
         settings.append(seconds_of(call, timeout, default._timeout))
         settings.append(_device(call, device_id) or default.bound_device_id)
@@ -214,7 +216,7 @@ def new_group(
     if default.rank() not in members:
         return GroupMember.NON_GROUP_MEMBER
     made = _groups.make_group(default._session, members, name, seconds)
-    made.group_desc, made.bound_device_id = str(group_desc or "undefined"), device
+    made.group_desc, made.bound_device_id = group_desc or "undefined", device
     return made
 
 
@@ -234,7 +236,8 @@ def new_subgroups_by_enumeration(
     if not lists or len({rank for each in lists for rank in each}) < sum(map(len, lists)):
         raise errors.ValueError(f"{call}: {name} must hold lists that share no rank, got {lists}")
     agree(None, call, ranks=lists)
-    groups = [new_group(each, timeout, backend, pg_options, True, group_desc) for each in lists]
+    with speaking_as(call):
+        groups = [new_group(each, timeout, backend, pg_options, True, group_desc) for each in lists]
     return next((each for each in groups if isinstance(each, ProcessGroup)), None), groups
 
 
@@ -257,5 +260,6 @@ def new_subgroups(
         raise errors.ValueError(f"{call}: group_size must divide {parent.size()}, got {step}")
     agree(parent, call, group_size=step)
     runs = [parent._ranks[first : first + step] for first in range(0, parent.size(), step)]
-    groups = [new_group(each, timeout, backend, pg_options, True, group_desc) for each in runs]
+    with speaking_as(call):
+        groups = [new_group(each, timeout, backend, pg_options, True, group_desc) for each in runs]
     return groups[parent.rank() // step], groups

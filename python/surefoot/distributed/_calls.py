@@ -33,6 +33,12 @@ def spoken(call: str) -> str:
     return getattr(_speaker, "name", None) or call
 
 
+def listed(call: str, value: Any) -> Any:
+    """A tensor or an array as a list, and anything else as it is."""
+    with _checks.speaking_as(call):
+        return value.tolist() if hasattr(value, "tolist") else value
+
+
 def shape_of(tensor: Tensor) -> str:
     """How a shape is compared. A scalar fits a tensor of shape (1,)."""
     return str(tuple(tensor.shape) or (1,))
@@ -150,6 +156,15 @@ class Call:
         return result
 
 
+def refuse(name: str, group: ProcessGroup, error: Exception) -> None:
+    """Have the other ranks, which are in this call or soon will be, raise as well."""
+    channel = group._channel
+    channel.engine.require_usable(name)
+    channel.start(name, Terms.refusing(error), nothing(), group._timeout).is_seen = True
+    channel.engine.poll()
+    channel.engine.carry_on()
+
+
 def start(
     name: str, group: Any, describe: Callable[[Call], Rounds], timeout: float = 0
 ) -> Work | None:
@@ -168,10 +183,7 @@ def start(
         rounds = call.delivering(describe(call))
         operation = channel.start(name, call.terms, rounds, seconds)
     except Exception as error:
-        # The others are in this call, or soon will be. They learn of this and raise as well.
-        channel.start(name, Terms.refusing(error), nothing(), seconds).is_seen = True
-        channel.engine.poll()
-        channel.engine.carry_on()
+        refuse(name, found, error)
         raise
     return Work(channel.engine, operation, call.written)
 

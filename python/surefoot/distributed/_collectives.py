@@ -11,7 +11,7 @@ from typing import Any
 
 from surefoot import Tensor, _checks, errors
 from surefoot.distributed._blocks import Block
-from surefoot.distributed._calls import Call, result_of, run, shape_of, spoken
+from surefoot.distributed._calls import Call, listed, result_of, run, shape_of, spoken
 from surefoot.distributed._channel import Rounds, nothing
 from surefoot.distributed._folding import ReduceOp, checked_op
 from surefoot.distributed._groups import ProcessGroup
@@ -249,8 +249,7 @@ def _parts(call: Call, name: str, tensor: Tensor, splits: Any) -> list[int]:
     if tensor.dim() == 0:
         raise errors.ValueError(f"{call.name}: {name} must have a dimension to split, got a scalar")
     rows, label = tensor.shape[0], f"{name}_split_sizes"
-    if hasattr(splits, "tolist"):
-        splits = splits.tolist()
+    splits = listed(call.name, splits)
     if splits is None or splits in ([], ()):
         if rows % call.size:
             raise errors.ValueError(

@@ -64,7 +64,7 @@ class Engine:
         self.wire = wire
         self.lock = threading.RLock()
         self.failures: deque[Operation] = deque(maxlen=100)
-        self.has_abandoned = self.is_stopped = False
+        self.has_timed_out = self.is_stopped = False
         self._pid = os.getpid()
         self._lanes: dict[Hashable, deque[Operation]] = {}
         self._is_polling = False
@@ -147,6 +147,7 @@ class Engine:
             while operation.pause is None or operation.pause.is_over():
                 self._step(operation)
             if time.monotonic() > operation.deadline:
+                self.has_timed_out = True
                 late = named(set(operation.pause.awaited()) or [self.wire.rank])
                 raise DistBackendError(
                     f"timed out after {operation.timeout:g} s waiting for {late}"
@@ -181,7 +182,6 @@ class Engine:
         self._busy_until = max(self._busy_until, now + spin)
 
     def _abandon(self, operation: Operation, reason: str, cause: Exception | None) -> None:
-        self.has_abandoned = True
         kind = type(cause) if isinstance(cause, errors.Error) else DistBackendError
         operation.error = kind(f"{operation.call}: {reason}")
         operation.steps.close()
@@ -200,6 +200,7 @@ class Engine:
             )
         if seconds < math.inf:
             return self.wait_until(lambda: operation.is_done, seconds)
+        operation.is_seen = True  # also if Ctrl-C ends the wait
         try:
             self._endless_wait, probed = operation, -1
             while not self.wait_until(lambda: operation.is_done, _PROBE_SECONDS):

@@ -9,7 +9,6 @@ from typing import Any
 from surefoot import _checks, errors
 from surefoot.distributed._blocks import Block
 from surefoot.distributed._calls import Call, result_of
-from surefoot.distributed._calls import agree as agree
 from surefoot.distributed._channel import Rounds, exchange_bytes
 from surefoot.distributed._groups import ProcessGroup
 

@@ -70,7 +70,7 @@ class Session:
 
         try:
             # After a time-out, the rank that caused it may never come.
-            engine.wait_until(lambda: is_over() or engine.has_abandoned)
+            engine.wait_until(lambda: is_over() or engine.has_timed_out)
             engine.wait_until(is_over, _GRACE_SECONDS)
             engine.stop()
             self.report_unseen_errors()

@@ -10,7 +10,7 @@ import surefoot as sf
 from surefoot import Tensor, _checks, errors
 from surefoot import distributed as dist
 from surefoot.autograd import Function
-from surefoot.distributed import ProcessGroup, ReduceOp, _groups
+from surefoot.distributed import ProcessGroup, ReduceOp, _calls, _groups
 
 __all__ = [
     "all_gather",
@@ -68,9 +68,18 @@ def _copy(tensor: Any) -> Any:
     return tensor.detach().clone() if isinstance(tensor, Tensor) else tensor
 
 
-def _listed(call: str, name: str, tensors: Any) -> list[Tensor]:
-    if not isinstance(tensors, (list, tuple)):
-        raise _checks.wrong_type(call, name, "a list of tensors", tensors)
+def _check(call: str, group: _Group, check: Callable[[_calls.Call], object]) -> None:
+    """If `check` fails on this rank alone, the others raise too, and do not wait for it."""
+    if found := _groups.resolve(call, group):
+        try:
+            check(_calls.Call(call, found))
+        except errors.Error as error:
+            _calls.refuse(call, found, error)
+            raise
+
+
+def _listed(call: str, name: str, tensors: Any, group: _Group) -> list[Tensor]:
+    _check(call, group, lambda this: this.tensors(name, tensors))
     return list(tensors)
 
 
@@ -86,12 +95,16 @@ def _only_on(rank: int, tensor: Tensor) -> Tensor:
     return tensor if dist.get_rank() == rank else sf.zeros_like(tensor)
 
 
-def _require_linear(call: str, op: ReduceOp, inputs: Sequence[Any]) -> None:
-    is_recorded = sf.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs)
-    if is_recorded and isinstance(op, ReduceOp) and op not in (ReduceOp.SUM, ReduceOp.AVG):
-        raise errors.NotImplementedError(
-            f"{call}: op must be SUM or AVG for a tensor that requires grad, got {op.name}"
-        )
+def _require_linear(call: str, op: ReduceOp, inputs: Sequence[Any], group: _Group) -> None:
+    def check(_: object) -> None:
+        is_recorded = any(getattr(each, "requires_grad", False) for each in inputs)
+        is_linear = _checks.instance(call, "op", op, ReduceOp) in (ReduceOp.SUM, ReduceOp.AVG)
+        if is_recorded and sf.is_grad_enabled() and not is_linear:
+            raise errors.NotImplementedError(
+                f"{call}: op must be SUM or AVG for a tensor that requires grad, got {op.name}"
+            )
+
+    _check(call, group, check)
 
 
 def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: _Group = None) -> Tensor:
@@ -102,13 +115,13 @@ def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: _Group = None
         dist.all_reduce(result := _copy(value), op, group)
         return [result]
 
-    if op in (ReduceOp.MIN, ReduceOp.MAX) and getattr(tensor, "requires_grad", False):
+    if (op is ReduceOp.MIN or op is ReduceOp.MAX) and getattr(tensor, "requires_grad", False):
         best = apply(tensor)[0]
         is_best = (tensor == best).to(tensor.dtype)
         share = is_best / all_reduce(is_best, group=group).clamp(min=1)
         result: Tensor = _Exactly.apply(best, all_reduce(tensor * share, group=group))
         return result
-    _require_linear("all_reduce", op, [tensor])
+    _require_linear("all_reduce", op, [tensor], group)
     return _linear(apply, apply, [tensor])[0]
 
 
@@ -130,7 +143,7 @@ def broadcast(tensor: Tensor, src: int, group: _Group = None) -> Tensor:
 def reduce(tensor: Tensor, dst: int, op: ReduceOp = ReduceOp.SUM, group: _Group = None) -> Tensor:
     """The ranks' tensors combined on rank `dst`, and zeros on the others."""
     size = _size("reduce", group)
-    _require_linear("reduce", op, [tensor])
+    _require_linear("reduce", op, [tensor], group)
 
     def apply(value: Tensor) -> list[Tensor]:
         dist.reduce(result := _copy(value), dst, op, group)
@@ -161,14 +174,14 @@ def _gathering(root: int, group: _Group, size: int) -> tuple[_Map, _Map]:
 
 def gather(tensor: Tensor, dst: int = 0, group: _Group = None) -> tuple[Tensor, ...]:
     """Each rank's tensor on rank `dst`, and zeros on the others."""
+    _check("gather", group, lambda this: this.member("dst", dst, None))
     return _linear(*_gathering(dst, group, _size("gather", group)), [tensor])
 
 
 def scatter(tensors: Sequence[Tensor], src: int = 0, group: _Group = None) -> Tensor:
     """The `tensors[i]` of rank `src`, on rank i. Every rank gives tensors of those shapes."""
-    size, inputs = _size("scatter", group), _listed("scatter", "tensors", tensors)
-    if len(inputs) != size:
-        raise errors.ValueError(f"scatter: tensors must have length {size}, got {len(inputs)}")
+    size, inputs = _size("scatter", group), _listed("scatter", "tensors", tensors, group)
+    _check("scatter", group, lambda this: this.member("src", src, None))
     collect, deal = _gathering(src, group, size)
     return _linear(deal, collect, inputs)[0]
 
@@ -202,8 +215,8 @@ def reduce_scatter(
 ) -> Tensor:
     """The ranks' `input_list[i]` combined, on rank i. It is written to `output` too."""
     _size("reduce_scatter", group)
-    inputs = _listed("reduce_scatter", "input_list", input_list)
-    _require_linear("reduce_scatter", op, inputs)
+    inputs = _listed("reduce_scatter", "input_list", input_list, group)
+    _require_linear("reduce_scatter", op, inputs, group)
     collect, combine = _spreading(inputs, output, op, group)
     return _into([output], _linear(combine, collect, inputs))[0]
 
@@ -217,8 +230,8 @@ def all_to_all(
 ) -> tuple[Tensor, ...]:
     """`distributed.all_to_all`, which returns its outputs."""
     _size("all_to_all", group)
-    outputs = _listed("all_to_all", "output_tensor_list", output_tensor_list)
-    inputs = _listed("all_to_all", "input_tensor_list", input_tensor_list)
+    outputs = _listed("all_to_all", "output_tensor_list", output_tensor_list, group)
+    inputs = _listed("all_to_all", "input_tensor_list", input_tensor_list, group)
 
     def towards(targets: Sequence[Tensor]) -> _Map:
         new = _maker(targets)

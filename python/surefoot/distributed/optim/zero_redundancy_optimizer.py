@@ -7,8 +7,7 @@ import surefoot as sf
 from surefoot import Tensor, _checks, errors
 from surefoot import distributed as dist
 from surefoot.distributed._buckets import broadcast_all
-from surefoot.distributed._calls import speaking_as
-from surefoot.distributed._objects import agree
+from surefoot.distributed._calls import agree, speaking_as
 from surefoot.distributed.algorithms.join import Join, Joinable, JoinHook
 from surefoot.optim.optimizer import Optimizer, ParamsT, StateDict
 
