@@ -91,7 +91,7 @@ class Scanner {
         std::array<T, kGroup> group;
 #pragma GCC unroll 4
         for (int j = 0; j < kGroup; ++j) group[j] = own.advance(sums[i + j], at + i + j);
-        std::memcpy(own.result_ + at + i, &group, sizeof group);
+        std::memcpy(own.result_ + at + i, group.data(), sizeof group);
       }
       for (; i < width; ++i) own.result_[at + i] = own.advance(sums[i], at + i);
     }

@@ -68,6 +68,7 @@ Entry radix_select(Entry* entries, int64_t count, int64_t wanted) {
       entries[kept] = entry;
       kept += byte(entry) == found ? 1 : 0;
     }
+    if (count > 1 << 16) poll_interrupt();
     count = kept;
   }
   if (count <= 8) std::sort(entries, entries + count);  // more are ties, which are in order
