@@ -335,6 +335,9 @@ def _layers() -> None:
     def batch(data: Data) -> Any:
         return data.normal(*data.pick((4, 8, 8), (64, 64, 64)))
 
+    def volume(data: Data) -> Any:
+        return data.normal(2, 4, *data.pick((4, 4, 4), (16, 24, 24)))
+
     def grid(data: Data) -> Any:
         return data.normal(*data.pick((2, 8, 8, 2), (16, 20, 20, 2))) / 2
 
@@ -356,6 +359,8 @@ def _layers() -> None:
     _convolution("depthwise", 32, 3, groups=32)
     functional("conv_transpose2d", IMAGE, lambda d: d.normal(32, 8, 4, 4), stride=2, padding=1)
     functional("conv1d", lambda d: d.normal(8, 32, d.columns), lambda d: d.normal(32, 32, 3))
+    functional("conv3d", volume, lambda d: d.normal(8, 4, 3, 3, 3), padding=1)
+    functional("max_pool3d", volume, kernel_size=2)
     functional("grid_sample", IMAGE, grid, align_corners=False)
     functional("max_pool2d", IMAGE, kernel_size=3, stride=2, padding=1)
     functional("avg_pool2d", IMAGE, kernel_size=2)
