@@ -74,6 +74,36 @@ def test_bags_agree_with_their_composed_form(mode, padding_idx, include_last_off
         np.testing.assert_allclose(tuned, composed, rtol=1e-5)
 
 
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize(
+    ("mode", "shape", "points"),
+    [
+        ("bilinear", (2, 12, 5, 7), (17, 19)),
+        ("bilinear", (1, 2, 3, 1, 4), (2, 3, 2)),
+        ("nearest", (3, 8, 4, 3), (1, 5)),
+        ("bicubic", (1, 3, 6, 5), (4, 4)),
+    ],
+)
+def test_sampling_agrees_with_its_composed_form(mode, shape, points, padding_mode):
+    rng = np.random.default_rng(0)
+    image = rng.standard_normal(shape, "float32")
+    places = rng.standard_normal((shape[0], *points, len(points)), "float32")
+
+    def results(x):
+        grid = sf.tensor(places).to(x.dtype).requires_grad_()
+        x = x.detach().requires_grad_()
+        y = functional.grid_sample(x, grid, mode, padding_mode, align_corners=False)
+        plain = sf.autograd.grad(y.square().sum(), [x, grid], retain_graph=True)
+        first = sf.autograd.grad(y.square().sum(), [x, grid], create_graph=True)
+        second = sf.autograd.grad(first[0].sum(), [x, grid])
+        return [read(each) for each in (y, *plain, *first, *second)]
+
+    expected = results(sf.tensor(image).double())
+    for x in layouts(image):
+        for tuned, composed in zip(results(x), expected, strict=True):
+            np.testing.assert_allclose(tuned, composed, atol=1e-4 * np.abs(composed).max())
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int32"])
 @pytest.mark.parametrize(
     ("reduce", "combine"),
@@ -229,6 +259,9 @@ FUNCTIONS = {
     "fold": lambda x: functional.fold(x.repeat(3, 25), 10, 3, padding=1),
     "bags": lambda x: functional.embedding_bag(sf.tensor(INDEX), x),
     "cummax": lambda x: x.cummax(0).values * x.cummin(1).values,
+    "sample": lambda x: functional.grid_sample(
+        x[None, None], x.view(1, 2, 3, 2) / 2, align_corners=True
+    ),
     "median": lambda x: x.median(1).values * x.max(1).values,
     "nll_loss": lambda x: functional.nll_loss(x * x, sf.tensor(INDEX[:, 0])),
     "linspace": lambda x: x[0, :1] * sf.cat([sf.linspace(-0.3, 7, n) for n in (2, 6, 1001)]),

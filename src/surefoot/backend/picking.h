@@ -59,4 +59,22 @@ struct BagProblem {
 void run_bag_sums(const BagProblem& problem, const float* table, const int64_t* indices,
                   const int64_t* numbers, float* sums);
 
+/// In float32, `sums[n, c, p] = sum over t of weights[n, t, p] * table[n, c, places[n, t, p]]`,
+/// where a place that is out of range holds 0. All but the table are contiguous, and none is empty.
+struct BlendProblem {
+  int64_t batch;
+  int64_t channels;
+  int64_t size;
+  int64_t taps;
+  int64_t points;
+  std::array<int64_t, 3> table_strides;
+};
+void run_blend(const BlendProblem& problem, const float* table, const int64_t* places,
+               const float* weights, float* sums);
+/// The gradients of its table, which is then contiguous, and of its weights.
+void run_blend_table_gradient(const BlendProblem& problem, const float* grad, const int64_t* places,
+                              const float* weights, float* table);
+void run_blend_weight_gradient(const BlendProblem& problem, const float* grad,
+                               const int64_t* places, const float* table, float* weights);
+
 }  // namespace surefoot

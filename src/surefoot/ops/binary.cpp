@@ -126,7 +126,7 @@ Tensor floor_divide(const Operand& input, const Operand& other) {
   if (is_integer(dtype) && !other.is_tensor() && other.scalar().real() > 0) {
     // The complement of a negative number is not negative, so truncating it rounds the right way.
     const auto formula = [](Expr a, Expr b) {
-      const Expr sign = select(a < 0, constant(a.program(), -1, a.dtype()), 0);
+      const Expr sign = maximum(minimum(a, 0), -1);
       return ((a ^ sign) / b) ^ sign;
     };
     return map(dtype, formula, input, other);

@@ -344,14 +344,15 @@ Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<int64_
   require<ValueError>(!padding_idx || (*padding_idx >= -rows && *padding_idx < rows),
                       "padding_idx must be in [", -rows, ", ", rows, "), got ",
                       padding_idx.value_or(0));
-  require_in_range("input", input, 0, rows);
+  const Tensor index = row_major(input);  // so that a strided input is read only once
+  require_in_range("input", index, 0, rows);
   if (max_norm)
-    renormalize_rows(weight, slices_mapping(weight.shape(), 0, input), *max_norm, norm_type);
+    renormalize_rows(weight, slices_mapping(weight.shape(), 0, index), *max_norm, norm_type);
   if (!needs_history({weight}) || (!padding_idx && !scale_grad_by_freq))
-    return take_slices(weight, 0, input);
+    return take_slices(weight, 0, index);
 
   const int64_t skipped = padding_idx ? (*padding_idx + rows) % rows : -1;
-  return record(take_slices(weight.detach(), 0, input), {weight}, {input},
+  return record(take_slices(weight.detach(), 0, index), {weight}, {index},
                 [=, shape = weight.shape()](const Backward& context) {
                   const Tensor used = map(
                       DType::Int64, [](Expr i, Expr skip) { return select(i == skip, -1, i); },

@@ -1,8 +1,11 @@
 #include "surefoot/ops/grid_sample.h"
 
+#include "surefoot/backend/picking.h"
 #include "surefoot/ops/binary.h"
 #include "surefoot/ops/creation.h"
 #include "surefoot/ops/shape.h"
+#include "surefoot/ops/take.h"
+#include "surefoot/ops/tuned.h"
 #include "surefoot/ops/window.h"
 #include "surefoot/tensor/map.h"
 #include "surefoot/tensor/strided.h"
@@ -78,6 +81,63 @@ Taps taps_at(const Tensor& positions, const Tensor& numbers, const Axis& axis, F
           map(weight, centres, numbers)};
 }
 
+/// Runs one of the blending kernels, whose second operand is the places.
+template <class Kernel>
+Tensor blend_call(Kernel kernel, const BlendProblem& problem, const Tensor& first,
+                  const Tensor& places, const Tensor& third, const Shape& shape) {
+  const Shape steps{problem.batch, problem.channels, problem.taps, problem.points};
+  const auto results = engine::replayable_call(
+      {&first.view(), &places.view(), &third.view()}, {{DType::Float32, shape.numel()}},
+      8.0 * static_cast<double>(steps.numel()), [=](const engine::Call& call) {
+        kernel(problem, tuned::operand(call, 0), static_cast<const int64_t*>(call.operands[1]),
+               tuned::operand(call, 2), tuned::result(call, 0));
+      });
+  return tuned::floats(results[0], shape);
+}
+
+/// Sums the taps of each point, which are dimensions `[2, rank - 1)` of the mapping's domain. The
+/// result has the others.
+Tensor blended(const Tensor& channels, const Mapping& mapping, const Tensor& weights) {
+  const Shape& domain = mapping.map.domain;
+  const DimSet taps = DimSet::range(2, domain.rank() - 1);
+  if (!can_select(channels.device()) || channels.dtype() != DType::Float32 || domain.numel() == 0)
+    return reduce(reindex(channels, mapping) * weights, Combine::Add, taps);
+  const Shape shape = taps.reduced(domain, false);
+  const Tensor places = row_major(mapping.extras[0]);
+  const Tensor factors = row_major(weights.detach());
+  invariant(places.shape() == domain.with(1, 1) && factors.shape() == places.shape(),
+            "each tap has a place and a weight");
+  const Ints& strides = channels.strides();
+  const BlendProblem problem{shape[0],           shape[1], channels.size(2),
+                             taps.count(domain), shape[2], {strides[0], strides[1], strides[2]}};
+  // Where many taps meet at one element, a float32 sum of them would drift.
+  const bool is_crowded = problem.taps * problem.points / 256 >= problem.size;
+  const auto rule = [=, where = mapping.map, whole = channels.shape()](const Backward& context) {
+    const Mapping same{where, {context.saved(2)}};
+    const Tensor grad = row_major(reshaped(context.grad(), taps.reduced(where.domain, true)));
+    const Shape each_tap = where.domain.with(1, 1);
+    Gradients grads(2);
+    if (context.needs(0)) {
+      grads[0] = EnableGrad::is_on() || is_crowded
+                     ? reindex_reduce(grad * context.saved(1), Combine::Add, whole, same)
+                     : blend_call(run_blend_table_gradient, problem, grad,
+                                  row_major(same.extras[0]), row_major(context.saved(1)), whole);
+    }
+    if (context.needs(1)) {
+      const Tensor table = context.saved(0);
+      BlendProblem saved = problem;  // a hook may have given it other strides
+      std::ranges::copy(table.strides(), saved.table_strides.begin());
+      grads[1] = EnableGrad::is_on() ? sum_to(grad * reindex(table, same), each_tap)
+                                     : blend_call(run_blend_weight_gradient, saved, grad,
+                                                  row_major(same.extras[0]), table, each_tap);
+    }
+    return grads;
+  };
+  return record(blend_call(run_blend, problem, channels, places, factors, shape),
+                {channels, weights},
+                {save_for(weights, channels), save_for(channels, weights), places}, rule);
+}
+
 }  // namespace
 
 Tensor affine_grid(const Tensor& theta, const Ints& size, bool align_corners) {
@@ -144,9 +204,7 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mod
   }
   mapping.map.indices.push_back(Index::extra(0));
   mapping.extras = {places};
-  const Tensor channels = reshaped(input, concat(lead, {spatial.numel()}));
-  const Tensor sums =
-      reduce(reindex(channels, mapping) * weights, Combine::Add, DimSet::range(2, 2 + rank));
+  const Tensor sums = blended(reshaped(input, concat(lead, {spatial.numel()})), mapping, weights);
   return reshaped(cast(sums, input.dtype()), concat(lead, points));
 }
 
