@@ -39,8 +39,8 @@ struct Pattern {
   ir::Program program;
 };
 
-Expr saturate(const Expr& x, const Expr& low, const Expr& high) {
-  return select(x <= low, low, select(x >= high, high, x));
+Expr bounded(const Expr& x, const Expr& low, const Expr& high) {
+  return minimum(maximum(x, low), high);
 }
 
 const std::vector<Pattern>& patterns() {
@@ -54,9 +54,9 @@ const std::vector<Pattern>& patterns() {
       {Clamp, [](T t) { return maximum(t.first, t.x); }},
       {Clamp, [](T t) { return minimum(t.second, t.x); }},
       {Clamp, [](T t) { return minimum(t.second, maximum(t.first, t.x)); }},
-      {Hardtanh, [](T t) { return saturate(t.x, t.first, t.second); }},
+      {Hardtanh, [](T t) { return bounded(t.x, t.first, t.second); }},
       {LeakyRelu, [](T t) { return select(t.x > 0, t.x, t.first * t.x); }},
-      {Hardswish, [](T t) { return t.x * saturate(t.x + 3, 0, 6) / 6; }},
+      {Hardswish, [](T t) { return t.x * bounded(t.x + 3, 0, 6) / 6; }},
       {Sigmoid, [](T t) { return sigmoid(t.x); }},
       {Tanh, [](T t) { return tanh(t.x); }},
       {Silu, [](T t) { return t.x * sigmoid(t.x); }},

@@ -39,8 +39,8 @@ void by_elements(const Stretches& s, auto formula) {
 
 SUREFOOT_INLINE Vector<float> relu(Vector<float> x) { return x < 0.0F ? Vector<float>{} : x; }
 
-SUREFOOT_INLINE Vector<float> saturate(Vector<float> x, Vector<float> low, Vector<float> high) {
-  return x <= low ? low : (x >= high ? high : x);
+SUREFOOT_INLINE Vector<float> bounded(Vector<float> x, Vector<float> low, Vector<float> high) {
+  return math::minimum(math::maximum(x, low), high);
 }
 
 void activate(const Epilogue& epilogue, const Stretches& s) {
@@ -59,11 +59,11 @@ void activate(const Epilogue& epilogue, const Stretches& s) {
     case Clamp:
       return each([=](Floats x) { return math::minimum(second, math::maximum(first, x)); });
     case Hardtanh:
-      return each([=](Floats x) { return saturate(x, first, second); });
+      return each([=](Floats x) { return bounded(x, first, second); });
     case LeakyRelu:
       return each([=](Floats x) { return x > 0.0F ? x : first * x; });
     case Hardswish:
-      return each([](Floats x) { return x * saturate(x + 3.0F, Floats{}, splat(6.0F)) / 6.0F; });
+      return each([](Floats x) { return x * bounded(x + 3.0F, Floats{}, splat(6.0F)) / 6.0F; });
     case Sigmoid:
       return by_elements(s, [](float x) { return math::sigmoid(x); });
     case Tanh:
