@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,6 +62,10 @@ def _hosts(prefix: str) -> Iterator[list[str]]:
             _ip("-n", name, "address", "add", f"{address}/24", "dev", "eth0")
             for link in ("lo", "eth0"):
                 _ip("-n", name, "link", "set", link, "up")
+        for _ in range(100):  # MPI passes over a link that is not running yet, which takes a second
+            if all("state UP" in _ip("-n", name, "link", "show", "eth0") for name in names):
+                break
+            time.sleep(0.1)
         yield names
 
 
