@@ -1,53 +1,16 @@
 """Time Surefoot and its rivals in turn on the same inputs, and check that their results agree."""
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from worker import Worker
 from workloads import TARGETS, WORKLOADS
-
-# Long enough for the idle framework's threads to stop spinning.
-SETTLE_SECONDS = 0.25
-
-
-class Worker:
-    """A process of its own for each framework, so that none disturbs another's heap."""
-
-    def __init__(self, python: str, variant: str, threads: int) -> None:
-        self.python, self.variant = python, variant
-        environment = dict(os.environ)
-        sleef = Path(python).parents[1] / "lib" / "libsleef.so"
-        if variant == "torch.compile" and sleef.exists():
-            environment["LD_PRELOAD"] = str(sleef)  # or conda-forge's build does not vectorise
-        command = [python, str(Path(__file__).with_name("worker.py")), variant, str(threads)]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
-        )
-
-    def ask(self, *request: str | float) -> Any:
-        """Call a method of the worker's `Runner`."""
-        time.sleep(SETTLE_SECONDS)
-        print(json.dumps(request), file=self._process.stdin, flush=True)
-        line = self._process.stdout.readline() if self._process.stdout else ""
-        if not line:
-            sys.exit(f"the {self.variant} worker failed")
-        return json.loads(line)
-
-    def close(self) -> None:
-        self._process.communicate()
-
-    def import_seconds(self) -> float:
-        code = f"import time; t = time.time(); import {self.variant}; print(time.time() - t)"
-        return float(subprocess.check_output([self.python, "-c", code]))
 
 
 def measure(name: str, workers: list[Worker], options: Any) -> dict[str, list[float]]:

@@ -12,6 +12,7 @@ from typing import Any
 import models
 import run
 import workloads
+from worker import Worker
 from workloads import Step, integers, normal
 
 NAMES = list(workloads.WORKLOADS)
@@ -72,7 +73,7 @@ def use_graphs(fw: Any) -> None:
 def compare_speed(names: list[str], options: Any) -> None:
     variants = {"surefoot.graph": sys.executable, "surefoot": sys.executable}
     variants |= {"torch": options.torch_python} if options.torch_python else {}
-    workers = [run.Worker(python, name, options.threads) for name, python in variants.items()]
+    workers = [Worker(python, name, options.threads) for name, python in variants.items()]
     others = list(variants)[1:]
     run.row("Workload", "Graph, ms", *(f"Speed-up over {name} (range)" for name in others))
     print("|---" * (2 + len(others)) + "|")

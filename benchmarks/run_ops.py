@@ -4,20 +4,17 @@ A case is named `op/size/layout/pass`. The backward pass is timed together with 
 """
 
 import argparse
-import importlib
-import json
 import re
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ops import OPS, Data
+from worker import Worker
 
 SLOW = 0.7
 # The frameworks take turns at this many cases, with a pause for idle threads to stop spinning.
@@ -50,53 +47,25 @@ def prepare(fw: Any, case: str) -> Callable[[], list[Any]]:
     return lambda: list(fw.autograd.grad(forward()[0], leaves, seed))
 
 
-def serve(framework: str, threads: int) -> None:
-    """Answer each line of `[cases, seconds]` with a sample of the results and the best time."""
-    fw = importlib.import_module(framework)
-    fw.set_num_threads(threads)
-    # Surefoot defers work, all of which must fall inside the timing.
-    finish = getattr(fw, "synchronize", lambda: None)
+def measure(
+    fw: Any, finish: Callable[[], None], case: str, seconds: float
+) -> tuple[list[float], float]:
     # One thread's own clock is not disturbed by whatever else the machine is running.
-    clock = time.thread_time if threads == 1 else time.perf_counter
-
-    def measure(case: str, seconds: float) -> tuple[list[float], float]:
-        step = prepare(fw, case)
-        finish()
-        flat = [result.detach().flatten() for result in step()]
-        sample = [v for x in flat for v in x[:: x.numel() // 512 | 1].double().tolist()]
-        repeats = 20 if "/small/" in case else 1
-        end, times = clock() + seconds, list[float]()
-        while len(times) < 3 or clock() < end:
-            start = clock()
-            for _ in range(repeats):
-                results = step()
-                finish()
-                del results
-            times.append((clock() - start) / repeats)
-        return sample, min(times)
-
-    for line in sys.stdin:
-        cases, seconds = json.loads(line)
-        answer = [measure(case, seconds / 4 if "/small/" in case else seconds) for case in cases]
-        print(json.dumps(answer), flush=True)
-
-
-class Worker:
-    """A process of its own for each framework, so that neither disturbs the other's heap."""
-
-    def __init__(self, python: str, framework: str, threads: int) -> None:
-        self.framework = framework
-        command = [python, "-c", f"import run_ops; run_ops.serve({framework!r}, {threads})"]
-        pipe, folder = subprocess.PIPE, Path(__file__).parent
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=folder)
-
-    def ask(self, cases: list[str], seconds: float) -> Any:
-        time.sleep(SETTLE_SECONDS)
-        print(json.dumps([cases, seconds]), file=self._process.stdin, flush=True)
-        line = self._process.stdout.readline() if self._process.stdout else ""
-        if not line:
-            sys.exit(f"the {self.framework} worker failed in one of: {', '.join(cases)}")
-        return json.loads(line)
+    clock = time.thread_time if fw.get_num_threads() == 1 else time.perf_counter
+    step = prepare(fw, case)
+    finish()
+    flat = [result.detach().flatten() for result in step()]
+    sample = [v for x in flat for v in x[:: x.numel() // 512 | 1].double().tolist()]
+    repeats, seconds = (20, seconds / 4) if "/small/" in case else (1, seconds)
+    end, times = clock() + seconds, list[float]()
+    while len(times) < 3 or clock() < end:
+        start = clock()
+        for _ in range(repeats):
+            results = step()
+            finish()
+            del results
+        times.append((clock() - start) / repeats)
+    return sample, min(times)
 
 
 def agree(case: str, ours: list[float], theirs: list[float]) -> bool:
@@ -121,15 +90,15 @@ def main() -> None:
     if not cases:
         parser.error(f"no case matches; the ops are: {', '.join(OPS)}")
 
-    ours = Worker(sys.executable, "surefoot", options.threads)
-    theirs = Worker(options.torch_python, "torch", options.threads)
+    ours = Worker(sys.executable, "surefoot", options.threads, SETTLE_SECONDS)
+    theirs = Worker(options.torch_python, "torch", options.threads, SETTLE_SECONDS)
     times: dict[str, tuple[float, float]] = {}
     wrong = set()
 
     def time_all(chosen: list[str]) -> None:
         for start in range(0, len(chosen), BATCH):
             batch = chosen[start : start + BATCH]
-            answers = (worker.ask(batch, options.seconds) for worker in (ours, theirs))
+            answers = (worker.ask("time_ops", batch, options.seconds) for worker in (ours, theirs))
             for case, (values, mine), (expected, other) in zip(batch, *answers, strict=True):
                 before = times.get(case, (mine, other))
                 times[case] = min(mine, before[0]), min(other, before[1])

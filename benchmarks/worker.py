@@ -1,10 +1,11 @@
-"""Runs workloads on one framework, as `run.py` asks: a line of JSON in, a line of JSON out."""
+"""A process that times one framework as it is asked: a line of JSON in, a line of JSON out."""
 
 import gc
 import importlib
 import json
 import os
 import re
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -58,6 +59,11 @@ class Runner:
             count += 1
         return elapsed / count
 
+    def time_ops(self, cases: list[str], seconds: float) -> Any:
+        """A sample of the results, and the best time, of each case of `run_ops.py`."""
+        measure = importlib.import_module("run_ops").measure
+        return [measure(self.fw, self.finish, case, seconds) for case in cases]
+
     def peak_bytes(self, name: str) -> int:
         """How far a workload raises the resident memory of a fresh process."""
 
@@ -71,6 +77,38 @@ class Runner:
         self.prepare(name)
         self.time(0.5)
         return resident("VmHWM") - before
+
+
+class Worker:
+    """A process of its own for each framework, so that none disturbs another's heap."""
+
+    def __init__(self, python: str, variant: str, threads: int, settle: float = 0.25) -> None:
+        """`settle` is a pause in seconds, in which an idle framework's threads stop spinning."""
+        self.python, self.variant, self._settle = python, variant, settle
+        environment = dict(os.environ)
+        sleef = Path(python).parents[1] / "lib" / "libsleef.so"
+        if variant == "torch.compile" and sleef.exists():
+            environment["LD_PRELOAD"] = str(sleef)  # or conda-forge's build does not vectorise
+        command = [python, __file__, variant, str(threads)]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+        )
+
+    def ask(self, *request: object) -> Any:
+        """Call a method of the worker's `Runner`."""
+        time.sleep(self._settle)
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline() if self._process.stdout else ""
+        if not line:
+            sys.exit(f"the {self.variant} worker failed")
+        return json.loads(line)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def import_seconds(self) -> float:
+        code = f"import time; t = time.time(); import {self.variant}; print(time.time() - t)"
+        return float(subprocess.check_output([self.python, "-c", code]))
 
 
 def main() -> None:
