@@ -59,7 +59,8 @@ sweep: build
 
 # Python itself is not instrumented, so the sanitizer's run-time library is loaded ahead of it.
 SANITIZED := $(BUILD)/sanitize
-SANITIZED_TESTS := layer_kernels sequence_kernels products small_ops narrow_registers graph_file
+SANITIZED_TESTS := layer_kernels sequence_kernels products small_ops narrow_registers \
+	moving_kernels graph_optimisation graph_file
 UNDER_SANITIZER = \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONPATH=$(SANITIZED) python

@@ -175,13 +175,14 @@ SUREFOOT_INLINE double wide_polynomial(double x, double first, Rest... rest) {
   }
 }
 
-/// Good to some 35 bits, so that a float32 which is rounded from it is exact if it can be.
+/// Good to some 45 bits, so that a float32 which is rounded from it is exact if it can be.
 SUREFOOT_INLINE double wide_log2(float x) {
   const auto [exponent, s] = split_logarithm(x);
-  return wide_mul_add(s,
-                      wide_polynomial(s * s, 2.88539008179015, 0.961796673276314, 0.577083596065973,
-                                      0.411672117058937, 0.340740308219916),
-                      exponent);
+  return wide_mul_add(
+      s,
+      wide_polynomial(s * s, 2.885390081777848, 0.9617966941140087, 0.5770779424420179,
+                      0.4122092311646749, 0.3199068907973818, 0.282880085722812),
+      exponent);
 }
 
 SUREFOOT_INLINE bool is_normal_and_positive(float x) {
@@ -196,9 +197,10 @@ SUREFOOT_INLINE float pow(float base, float exponent) {
   const double shifted = power + kRounder;
   const double scale = math::double_from_bits((__builtin_bit_cast(uint64_t, shifted) + 1023) << 52);
   const auto size = static_cast<float>(
-      wide_polynomial(power - (shifted - kRounder), 1.0, 0.693147180541653, 0.240226510758535,
-                      0.0555041096257218, 0.00961803691082591, 0.0013333430787263,
-                      0.000154671103509214, 1.53149467704962e-05) *
+      wide_polynomial(power - (shifted - kRounder), 1.0, 0.693147180559945, 0.240226506958131,
+                      0.0555041086648159, 0.00961812915937219, 0.00133335581669461,
+                      0.000154034558789971, 1.5252695098318e-05, 1.32552184691181e-06,
+                      1.0201379249192e-07) *
       scale);
   const uint32_t odd = math::bits_of(exponent + 0x1.8p23F) << 31;
   const float value = math::from_bits(math::bits_of(size) | (math::bits_of(base) & odd));
