@@ -518,7 +518,8 @@ def test_ranks_that_wait_for_each_other_raise(call, message):
     groups = dist.new_group(), dist.new_group()
     with pytest.raises(dist.DistBackendError, match=f"so none can go on: .*{message}"):
         call(sf.ones(1), dist.get_rank(), *groups)
-    dist.barrier()
+    # A wait without a limit would make a new ring with a rank that has yet to hear of the first.
+    dist.barrier(async_op=True).wait(ranks.TIMEOUT)
 
 
 @several.case

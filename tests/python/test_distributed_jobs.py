@@ -48,6 +48,8 @@ if rank == 1:
     if fate == "kill":
         time.sleep(0.05)
         os.kill(os.getpid(), signal.SIGKILL)
+    if fate == "vanish":
+        os._exit(0)
     if fate.startswith("exit"):
         sys.exit(int(fate[-1]))
 if rank == 1 or fate in ("raise", "exit3"):
@@ -83,6 +85,8 @@ def script(tmp_path):
         (ranks.command, "exit0", 1, "all_reduce: rank 1 has ended without making this call"),
         (ranks.command, "kill", 137, r"rank 1 \(process \d+ on .*\) was killed by SIGKILL"),
         (ranks.command, "late", 1, "all_reduce: timed out after 0.3 s waiting for rank 1"),
+        (ranks.command, "vanish", None, r"rank 1 \(process \d+ on .*\) exited abruptly"),
+        (mpiexec, "kill", None, r"rank 1 \(process \d+ on .*\) was killed"),
         (mpiexec, "early", None, "rank 1 raised KeyError: 'before the group'"),
         (mpiexec, "raise", None, "rank 1 raised ZeroDivisionError: division by zero"),
         (mpiexec, "exit4", None, "all_reduce: rank 1 has ended without making this call"),
@@ -92,6 +96,7 @@ def test_a_failure_ends_the_job_and_names_the_rank(script, start, fate, status, 
     job = ranks.finish(start(2, script, script.parent, fate), timeout=150)
     assert re.search(message, job.stderr), job.stderr
     assert job.returncode == status if status else job.returncode > 0
+    assert ("abruptly" in job.stderr) == (fate == "vanish" or (start, fate) == (mpiexec, "kill"))
     require_no_survivors(script.parent)
     if fate != "early":
         weights = sf.load(script.parent / "checkpoint")["weights"]

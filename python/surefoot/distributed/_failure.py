@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 from surefoot import _launch
+from surefoot.distributed import _witness
 from surefoot.distributed._errors import named
 
 _EXIT_SECONDS = 5.0
@@ -35,6 +36,7 @@ def fail(code: int) -> None:
     """This process is ending in failure, and no thread or handler may hold that up for long."""
     global status
     status = code
+    _witness.dismiss()
     timer = threading.Timer(_EXIT_SECONDS, os._exit, [code])
     timer.daemon = True
     with contextlib.suppress(RuntimeError):  # the interpreter is too near its end for a thread
@@ -61,6 +63,12 @@ def watch(rank: int) -> None:
     atexit.register(_alert_launcher)
 
 
+def expect_farewell() -> None:
+    """Have a rank that a launcher has started be named if it vanishes."""
+    if _watched is not None and _watched[1] == os.getpid():
+        _witness.summon(_watched[0])
+
+
 def _alert_launcher() -> None:
     """MPICH's launcher overlooks the failure of a rank that has not started MPI."""
     is_rank = _watched is not None and _watched[1] == os.getpid()
@@ -84,6 +92,7 @@ def give_up(wire: Any, awaited: Collection[int]) -> None:
     """End the job from a rank that would have exited well."""
     global status
     status = status or 1
+    _witness.dismiss()
     what = f"{named(awaited)} to end" if awaited else "a transfer that was cut short"
     say(f"rank {wire.rank} ends the job, as it cannot go on waiting for {what}")
     end_job(wire)

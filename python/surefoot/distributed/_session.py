@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from surefoot import _launch
-from surefoot.distributed import _failure
+from surefoot.distributed import _failure, _witness
 from surefoot.distributed._channel import Directory
 from surefoot.distributed._engine import Engine
 from surefoot.distributed._errors import INSTALL, DistError, DistStoreError
@@ -81,6 +81,7 @@ class Session:
             _failure.status, is_clean = 130, False
         if not is_clean:
             _failure.give_up(wire, others - wire.left)
+        _witness.dismiss()
         if self._owns_mpi:
             wire.mpi.Finalize()
 
@@ -134,6 +135,7 @@ def join(call: str, timeout: float, check: Callable[[], None] = lambda: None) ->
             )
 
     mpi = load_mpi(call)
+    _failure.expect_farewell()
     if _starter is None and mpi.Is_finalized():
         raise DistError(f"{call}: MPI cannot start again, and MPI.Finalize() has been called")
     if _starter is None and not mpi.Is_initialized():

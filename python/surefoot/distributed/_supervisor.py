@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-JOB_VARIABLE = "SUREFOOT_JOB"
+JOB_VARIABLE, PIPE_VARIABLE = "SUREFOOT_JOB", "SUREFOOT_WITNESS_FD"
 ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT
 _LAST_WORDS_SECONDS = 0.2
 _PLACE = {
@@ -67,6 +67,8 @@ def _environment(job: dict[str, Any]) -> dict[str, str]:
 
 
 def _describe(code: int) -> str:
+    if code == 0:
+        return "exited abruptly, as by os._exit(0)"
     if code > 0:
         return f"exited with status {code}"
     with contextlib.suppress(ValueError):
@@ -75,15 +77,19 @@ def _describe(code: int) -> str:
 
 
 def _run(job: dict[str, Any], environment: dict[str, str]) -> tuple[int, str]:
+    """The rank's exit code, and what is to be said of its end, if anything."""
     command = list(job["command"])
     if job["local_rank_at"] is not None:
         command.insert(
             job["local_rank_at"], f"{job['local_rank_flag']}={environment['LOCAL_RANK']}"
         )
+    inlet, pipe = os.pipe()  # see `_witness`
+    os.set_inheritable(pipe, True)
+    os.write(pipe, b"\n")
     try:
         rank = subprocess.Popen(
             command,
-            env=environment,
+            env={**environment, PIPE_VARIABLE: str(pipe)},
             cwd=job["folder"],
             close_fds=False,
             preexec_fn=dying_with_parent(),
@@ -91,7 +97,11 @@ def _run(job: dict[str, Any], environment: dict[str, str]) -> tuple[int, str]:
     except OSError as error:
         return 127, f"could not start: {error}"
     code = rank.wait()
-    return code, f"(process {rank.pid} on {os.uname().nodename}) {_describe(code)}"
+    is_quiet = not code and os.read(inlet, 1024).endswith(b"\n")
+    return (
+        code,
+        "" if is_quiet else f"(process {rank.pid} on {os.uname().nodename}) {_describe(code)}",
+    )
 
 
 def _leave_receipt(job: dict[str, Any], name: str) -> None:
@@ -112,7 +122,7 @@ def _main() -> int:
     status = code if code >= 0 else 128 - code
     if not code:
         _leave_receipt(job, f"ended-{environment['RANK']}")
-    elif -code not in received:  # else the job was ending, and this rank is not to blame
+    if story and -code not in received:  # else the job was ending, and this rank is not to blame
         with contextlib.suppress(OSError):
             os.write(2, f"surefoot.distributed: rank {environment['RANK']} {story}\n".encode())
     if os.getpgid(0) == os.getpid():  # what the rank has left behind would hold the job open
