@@ -131,7 +131,9 @@ def exports(module: ModuleType) -> Iterator[tuple[str, Any]]:
         yield from ((name, getattr(module, name)) for name in sorted(module.__all__))
         return
     home = "surefoot" if hasattr(module, "__path__") else module.__name__
-    lazy = {"placement": surefoot.placement} if module is surefoot else {}
+    lazy = {
+        name: getattr(module, name) for name in ("global_mode", "placement") if module is surefoot
+    }
     for name, value in sorted({**vars(module), **lazy}.items()):
         if not name.startswith("_") and str(getattr(value, "__module__", "")).startswith(home):
             yield name, value

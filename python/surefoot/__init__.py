@@ -104,4 +104,8 @@ def __getattr__(name: str) -> _Any:
         from surefoot._global._placement import placement
 
         return placement
+    if name == "global_mode":
+        from surefoot._global._mode import global_mode
+
+        return global_mode
     return _submodules.load(__name__, name)

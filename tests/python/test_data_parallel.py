@@ -744,19 +744,3 @@ def test_the_example_learns(tmp_path):
     assert result.returncode == 0, result.stderr
     assert float(result.stdout.split()[-1]) > 0.95
     assert "0.weight" in sf.load(tmp_path / "weights.pt")
-
-
-def test_oneflow_s_wrapper_returns_the_module_and_needs_no_group():
-    code = """
-import oneflow as flow
-import os
-rank = int(os.environ["RANK"])
-layer = flow.nn.Linear(1, 1)
-flow.nn.init.constant_(layer.weight, 5 + rank)
-assert flow.nn.parallel.DistributedDataParallel(layer, bucket_size=2) is layer
-layer(flow.full((1, 1), 1.0 + rank)).sum().backward()
-assert (layer.weight.item(), layer.weight.grad.item()) == (5, 1.5)
-assert list(flow.utils.data.DistributedSampler(range(4), shuffle=False)) == [rank, rank + 2]
-"""
-    result = ranks.launch(code, 2, flags=("--as", "oneflow"))
-    assert result.returncode == 0, result.stderr

@@ -13,7 +13,7 @@ import pytest
 import ranks
 import surefoot as sf
 from harness import python
-from spreading import B, P, S, assert_same, everyone, layouts, numbers, part_of, spread
+from spreading import B, P, S, assert_same, check_op, everyone, layouts, numbers, part_of, spread
 from surefoot import nn
 from surefoot.nn.parallel import DistributedDataParallel
 
@@ -139,6 +139,43 @@ def test_factories_give_the_first_ranks_values_in_any_layout():
 
 
 @world.case
+def test_global_mode_places_the_factories_of_models():
+    def forward(x):
+        positions = nn.Embedding(5, 2).double()(sf.arange(len(x), device=x.device))
+        noise = sf.distributions.Normal(x, 2.0).rsample()
+        return positions + noise * sf.ones(()) + sf.Tensor([1, 2]) + sf.randn(5, 1)
+
+    sf.manual_seed(0)
+    value, local = numbers(5, 2), sf.ones(2)
+    wanted, x = forward(value), spread(value, row(), [S(0)])
+    sf.manual_seed(rank())
+    with sf.global_mode(True, row(), S(0)):
+        assert_same(forward(x), wanted, tolerance=1e-6)
+        with sf.global_mode(False):
+            assert sf.ones(2).is_local
+        with sf.global_mode(True, sf.placement("cpu", [1]), B):
+            assert sf.ones(2).to_local().tolist() == [1, 1] * (rank() == 1)
+        assert (sf.ones(2).sbp, sf.ones(2, placement=row(), sbp=B).sbp) == ((S(0),), (B,))
+        unplaced = sf.normal(local, 1.0), local.to("cpu"), sf.ones(2, device="meta")
+        assert all(tensor.is_local for tensor in unplaced)
+        if rank() == 0:  # what Surefoot makes for its own use needs no other rank
+            assert len([*sf.utils.data.DataLoader(local, shuffle=True), repr(local)]) == 3
+    assert sf.ones(2).is_local
+
+
+@world.case
+def test_a_local_index_serves_if_every_rank_has_the_same():
+    def packed(x):
+        sequence = rnn.pack_padded_sequence(x, [2, 5, 1], enforce_sorted=False)
+        return rnn.pad_packed_sequence(sequence)[0]
+
+    rnn, index = nn.utils.rnn, sf.tensor([4, 0, 4])
+    for function in packed, lambda x: x[index], lambda x: x[sf.arange(5) > 2]:
+        for placement in row(), sf.placement("cpu", [2, 1]):
+            check_op(function, [numbers(5, 3)], placement, 2)
+
+
+@world.case
 def test_a_factory_makes_only_this_ranks_part():
     before = sf.memory.stats()["allocated_bytes"]
     sf.memory.reset_peak()
@@ -222,7 +259,11 @@ def refusals():
         (lambda: DistributedDataParallel(layer), ValueError, "must have local parameters"),
         (lambda: local.add_(x), ValueError, "add_: input must be a global tensor"),
         (lambda: sf.zeros(()).copy_(x.sum()), ValueError, "copy_: input must be a global"),
-        (lambda: x[sf.tensor([0])], ValueError, "index: key must be a global tensor"),
+        (lambda: x[sf.tensor([int(is_last)])], ValueError, f"same on every rank, but {odd}"),
+        (lambda: local[x[:, 0].long()], ValueError, "index: input must be a global tensor"),
+        (lambda: sf.global_mode(True, row()), ValueError, "global_mode: placement and sbp must"),
+        (lambda: sf.global_mode(True, 0, B), TypeError, "global_mode: placement must be"),
+        (lambda: nn.Graph().config.enable_zero(stage=4), ValueError, "enable_zero: stage must"),
         (lambda: sf.add(x, x, out=local), ValueError, "add: out and the operands must be all"),
         (lambda: x * other, ValueError, "mul: other must have the placement"),
         (lambda: x.view(3, 3), ValueError, "view: "),

@@ -213,6 +213,42 @@ def test_a_graph_runs_global_tensors_eagerly(scaled):
     assert model.weight.grad is None
 
 
+def check_zero():
+    sf.manual_seed(0)
+    alone, inputs, spread = nn.Linear(5, 7), sf.randn(8, 5), whole(everyone())[1:]
+    model = copy.deepcopy(alone).to_global(everyone(), [B, *spread])
+    x = placed(inputs, everyone(), [S(0), *spread])
+    ours, theirs = Step(model, False), Step(alone, False)
+    for step in range(3):  # by the second, there is momentum to split
+        ours.config.enable_zero(step > 0, stage=2, shard_min_size=4)
+        assert_same(ours(x), theirs(inputs), tolerance=1e-4)
+    assert_alike(model, alone)
+    momentum = ours.state_dict()["optimizer.0"]["state"][0]["momentum_buffer"]
+    assert (model.weight.sbp, model.bias.sbp) == ((S(0), *spread), (B, *spread))
+    assert momentum.sbp == model.weight.sbp
+
+
+@row.case
+def test_a_graph_with_zero_splits_what_is_large_enough():
+    check_zero()
+
+
+@mesh.case
+def test_a_graph_with_zero_splits_along_the_batch_s_axis():
+    check_zero()
+
+
+@row.case
+def test_a_graph_finds_global_modules_in_a_list():
+    class Listed(nn.Graph):
+        def build(self):
+            return self.layers[0].weight.sum()
+
+    graph = Listed()
+    graph.layers = [nn.LayerNorm(4).to_global(everyone(), B)]
+    assert graph().item() == 4
+
+
 def test_the_example_trains():
     script = Path(__file__).parents[2] / "examples" / "train_global.py"
     done = ranks.launch(script, 2, "--steps", "20")

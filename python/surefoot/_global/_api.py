@@ -20,12 +20,14 @@ from surefoot._global._casts import (
     to_local,
 )
 from surefoot._global._checkpoints import load, optimizer_state, save
+from surefoot._global._creation import create
 from surefoot._global._dispatch import dispatch
 from surefoot._global._tensor import GlobalTensor
 from surefoot._tensor import Tensor
 from surefoot.nn.graph import Graph
 
 __all__ = [
+    "create",
     "dispatch",
     "load",
     "module_to_global",

@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot import errors
 from surefoot._C import functions
-from surefoot._global import _run
+from surefoot._global import _transport
 from surefoot._global._shard import Shard, ordered_like
 from surefoot._global._tensor import (
     GRADIENTS,
@@ -51,11 +51,11 @@ def _seeds(call: str, outputs: Sequence[Any], given: Sequence[Any]) -> Sequence[
 
 @contextlib.contextmanager
 def _passing() -> Iterator[None]:
-    token = _run.in_backward.set(True)
+    token = _transport.in_backward.set(True)
     try:
         yield
     finally:
-        _run.in_backward.reset(token)
+        _transport.in_backward.reset(token)
         GRADIENTS.count += 1
 
 

@@ -4,10 +4,12 @@ import ast
 import contextlib
 import functools
 import inspect
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from surefoot import _C, errors
+from surefoot._global import _transport
 from surefoot._global._placement import placement as Placement
 from surefoot._global._shard import Shard
 from surefoot._global._tensor import GlobalTensor, shard_of, wrap
@@ -15,6 +17,7 @@ from surefoot._tensor import Tensor
 
 _SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input"}
 _UNDECLARED = {"__getitem__": "input, key", "__setitem__": "input, key, value"}
+_INDICES = ("key", "index")
 
 
 class _Signature(NamedTuple):
@@ -135,13 +138,15 @@ class Call(Arguments):
         call = "index" if self.name in _UNDECLARED else self.name.strip("_") or self.name
         call = self.name if self.name == f"{call}_" else call
         if not isinstance(tensor, GlobalTensor):
-            if tensor.ndim or is_written:
+            if tensor.ndim and name in _INDICES:
+                _require_one_index(call, name, tensor)
+            elif tensor.ndim or is_written:
                 raise errors.ValueError(
                     f"{call}: {name} must be a global tensor like the other operands, got a local "
-                    f"one of shape {tuple(tensor.shape)}; use to_global() on it, or to_local() "
-                    "on them"
+                    f"one of shape {tuple(tensor.shape)}; use to_global() on it, or make it "
+                    "under global_mode()"
                 )
-            if not tensor.requires_grad and name != "tensors":
+            elif not tensor.requires_grad and name != "tensors":
                 self.has_constants = True
                 return
         elif tensor.placement != self.placement:
@@ -182,6 +187,15 @@ class Call(Arguments):
     def run_on_meta(self, tensors: Sequence[Tensor]) -> Any:
         local = self.on(tensors)
         return on_meta(self.placement, self.func, local.args, local.kwargs)
+
+
+def _require_one_index(call: str, name: str, index: Tensor) -> None:
+    """A local index stands for a broadcast one, but each rank's own labels must not."""
+    if not _transport.in_backward.get():
+        held = b"" if index.is_meta else index.detach().cpu().long().numpy().tobytes()
+        kind = f"shape {tuple(index.shape)} with checksum {zlib.crc32(held):08x}"
+        kinds = dict(enumerate(_transport.from_all(call, kind)))
+        _transport.require_same(call, f"a local {name}", kinds)
 
 
 def on_meta(placement: Placement, func: Callable[..., Any], args: Any, kwargs: Any) -> Any:

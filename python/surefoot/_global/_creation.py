@@ -34,7 +34,10 @@ def generated(layout: Layout, generator: Any, make: Callable[[_types.device], Te
     return Shard(meta, ordered_like(part, meta), layout)
 
 
-def create(func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Tensor:
+def create(
+    func: Callable[..., Any], args: Any, kwargs: dict[str, Any], fits: bool = False
+) -> Tensor:
+    """If it `fits`, a split of a dimension that the result lacks means broadcast."""
     name, kwargs = func.__name__, dict(kwargs)
     placement, spread = kwargs.pop("placement", None), kwargs.pop("sbp", None)
     options = Arguments(func, args, kwargs)._signature.defaults
@@ -71,7 +74,7 @@ def create(func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Tenso
 
     def make(device: Any) -> Tensor:
         made: Tensor = call.run(device=device)
-        if not is_inherited:
+        if not (is_inherited or fits):
             _layout.checked(name, placement, spread, made.ndim)
         return made
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import ContextVar
 from operator import methodcaller
 from typing import Any
 
@@ -16,9 +15,6 @@ from surefoot._global._layout import BROADCAST, PARTIAL, Layout, sizes_of
 from surefoot._global._shard import Shard, ordered_like, shares_memory
 from surefoot._global._tensor import GlobalTensor, wrap
 from surefoot._tensor import Tensor
-
-#: Ranks repeat a checkpointed function at different times, so they must not wait for each other.
-in_backward = ContextVar("in_backward", default=False)
 
 # Those with a rule that refuse some contents; and those that do so only for integers.
 _CHECK_CONTENTS = frozenset(
@@ -52,7 +48,7 @@ def _guard(call: Call, choice: Choice, has_rule: bool) -> AbstractContextManager
     is_whole = all(layout.is_whole() for layout in choice.operands)
     if not may_refuse or (is_whole and _layout.has_everyone(call.placement)):
         return None
-    if in_backward.get():
+    if _transport.in_backward.get():
         return nullcontext()
     return _transport.failing_together(call.name, "on rank" if is_whole else "in the part on rank")
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from surefoot import distributed, errors
@@ -10,6 +11,9 @@ from surefoot._tensor import Tensor
 from surefoot.distributed._groups import _ensure_default_group, _local_group
 
 _ADVICE = "every rank must run the same ops on global tensors, item(), numpy() and print() included"
+
+#: Ranks repeat a checkpointed function at different times, so they must not wait for each other.
+in_backward = ContextVar("in_backward", default=False)
 
 
 class Traffic:

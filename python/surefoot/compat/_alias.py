@@ -27,6 +27,7 @@ _PACKAGES = {
     },
     "oneflow": {
         "oneflow": "surefoot",
+        "oneflow.boxing": "surefoot.compat.oneflow.boxing",
         "oneflow.mock_torch": "surefoot.compat.oneflow.mock_torch",
         "oneflow.utils.global_view": "surefoot.compat.oneflow.global_view",
         "oneflow.utils.tensor": "surefoot.compat.oneflow.tensor",

@@ -4,7 +4,7 @@ import functools
 
 import surefoot
 from surefoot import Tensor, amp, nn, optim
-from surefoot.compat.oneflow import _amp, _optim, _parallel, _warmup
+from surefoot.compat.oneflow import _amp, _optim, _parallel, _stages, _warmup
 from surefoot.nn.graph._training import clip_groups
 
 
@@ -19,3 +19,5 @@ def adopt() -> None:
     vars(optim.lr_scheduler).update(WarmupLR=_warmup.WarmupLR, WarmUpLR=_warmup.WarmupLR)
     vars(amp).update(GradScaler=_amp.GradScaler, StaticGradScaler=_amp.StaticGradScaler)
     vars(nn.parallel).update(DistributedDataParallel=_parallel.DistributedDataParallel)
+    vars(nn.graph).update(GraphModule=_stages.GraphModule)
+    nn.Module.to = _stages.also_to_settings(nn.Module.to)  # type: ignore[method-assign]

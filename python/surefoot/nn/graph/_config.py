@@ -11,6 +11,7 @@ class GraphConfig:
         self._amp_dtype: _types.dtype | None = None
         self._micro_batches = 1
         self._most_plans = 16
+        self._least_shard: int | None = None
 
     def _key(self) -> tuple[object, ...]:
         return self._amp, self._amp_dtype, self._micro_batches
@@ -29,6 +30,25 @@ class GraphConfig:
         The parts' results are joined along the first dimension; 0-d ones are stacked.
         """
         self._micro_batches = _checks.integer("set_gradient_accumulation_steps", "value", value, 1)
+
+    def enable_zero(
+        self,
+        mode: bool = True,
+        *,
+        stage: int = 2,
+        shard_min_size: int = 1024,
+        shard_restore_level: int = 1,
+    ) -> None:
+        """Split broadcast parameters, their gradients and the optimizers' state among the ranks.
+
+        A global parameter is split from the next call on, if each part gets `shard_min_size`
+        elements. `stage` and `shard_restore_level` are hints that change nothing.
+        """
+        call = "enable_zero"
+        _checks.choice(call, "stage", _checks.integer(call, "stage", stage), (1, 2, 3))
+        _checks.integer(call, "shard_restore_level", shard_restore_level, 0)
+        least = _checks.integer(call, "shard_min_size", shard_min_size, 1)
+        self._least_shard = least if _checks.flag(call, "mode", mode) else None
 
     def set_cache_size(self, value: int) -> None:
         """Keep the plans of at most `value` kinds of call; the least recently used goes first."""
