@@ -6,8 +6,8 @@ import os
 import re
 import time
 from pathlib import Path
+from unittest import mock
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -16,7 +16,7 @@ import surefoot as sf
 from harness import read
 from surefoot import distributed as dist
 from surefoot import errors
-from surefoot.distributed import ReduceOp, _wire
+from surefoot.distributed import ReduceOp, _blocks, _engine, _folding, _wire
 from surefoot.distributed.nn import functional
 
 world = ranks.World(__file__, 1, 2, 3)
@@ -43,7 +43,9 @@ def values(rank, shape, dtype="float32"):
             np.rint(numbers).astype("int64") % (2 if dtype == "bool" else 256)
             - (dtype[0] == "i") * 100
         )
-    return np.asarray(numbers).astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    if dtype == "bfloat16":
+        import ml_dtypes  # noqa: F401  (which teaches NumPy the name, and is slow)
+    return np.asarray(numbers).astype(dtype)
 
 
 def mine(shape, dtype="float32"):
@@ -244,6 +246,18 @@ def test_a_waiting_rank_sleeps():
         time.sleep(1.2)  # long enough for the others to look for a deadlock
     dist.barrier()
     assert time.process_time() - started < 0.25
+
+
+@pytest.mark.parametrize("op", [ReduceOp.SUM, ReduceOp.AVG, ReduceOp.PRODUCT])
+def test_bfloat16_is_rounded_as_a_cast_rounds_it(op):
+    every = sf.arange(-(2**15), 2**15, dtype=sf.int16).view(sf.bfloat16)
+    terms, result = (every, every.roll(900)), sf.empty_like(every)
+    block = _blocks.like(result)
+    _folding.fold(op, sf.bfloat16, [_blocks.snapshot(term) for term in terms], block)
+    _blocks.deliver(result, block)
+    a, b = (term.float() for term in terms)
+    wanted = {ReduceOp.SUM: a + b, ReduceOp.AVG: (a + b) / 2, ReduceOp.PRODUCT: a * b}[op]
+    sf.testing.assert_close(result, wanted.bfloat16(), rtol=0, atol=0, equal_nan=True)
 
 
 @world.case
@@ -516,9 +530,23 @@ def test_a_time_out_names_the_late_rank_and_ends_only_its_group():
 )  # fmt: skip
 def test_ranks_that_wait_for_each_other_raise(call, message):
     groups = dist.new_group(), dist.new_group()
-    with pytest.raises(dist.DistBackendError, match=f"so none can go on: .*{message}"):
+    with (
+        mock.patch.object(_engine, "_PROBE_SECONDS", 0.05),
+        pytest.raises(dist.DistBackendError, match=f"so none can go on: .*{message}"),
+    ):
         call(sf.ones(1), dist.get_rank(), *groups)
     # A wait without a limit would make a new ring with a rank that has yet to hear of the first.
+    dist.barrier(async_op=True).wait(ranks.TIMEOUT)
+
+
+@several.case
+def test_a_rank_that_gives_up_ends_the_wait_of_those_that_have_heard_from_it():
+    group = dist.new_group()
+    dist.barrier(group)
+    if dist.get_rank() != 1:
+        limit = datetime.timedelta(seconds=0.05) if dist.get_rank() == 2 else ranks.TIMEOUT
+        with pytest.raises(dist.DistBackendError, match="after 0.05 s waiting for .*1"):
+            dist.monitored_barrier(group, limit)
     dist.barrier(async_op=True).wait(ranks.TIMEOUT)
 
 

@@ -105,11 +105,14 @@ class Channel:
             self._transfer.cancel()
         self.abandon(reason)
 
+    def _require_open(self, rank: int, number: float) -> None:
+        if (end := self.directory.ends.get((rank, self.key))) and end[0] <= number:
+            raise DistBackendError(end[1])
+
     def require_present(self, rank: int, number: float) -> None:
         """Raise if `rank` will never finish the call of that number."""
         self.wire.require_alive(rank)
-        if (end := self.directory.ends.get((rank, self.key))) and end[0] <= number:
-            raise DistBackendError(end[1])
+        self._require_open(rank, number)
         if rank in self.wire.left and (rank, self.key) not in self.directory.tags:
             raise DistBackendError(f"rank {rank} has ended without making this call")
 
@@ -120,7 +123,8 @@ class Channel:
                     DistBackendError(f"{call}: the group has failed earlier: {self.fault}")
                 )
             if len(self._tags) < len(self.peers):
-                yield Pause(lambda: not self._strangers(), self._strangers, awaits_calls=True)
+                meeting = Pause(lambda: not self._strangers(), self._strangers, awaits_calls=True)
+                yield self._watching(meeting)
             step: Round | Pause = yield from self._agree(call, terms, *first)
             while True:
                 if isinstance(step, Pause):
@@ -135,7 +139,7 @@ class Channel:
             rounds.close()
 
     def _watching(self, pause: Pause) -> Pause:
-        """The same pause, which raises if it waits for a rank that has gone."""
+        """The same pause, which raises if an awaited rank has gone, or any has given up."""
 
         def is_over() -> bool:
             if pause.is_over():
@@ -143,6 +147,8 @@ class Channel:
             if self.directory.ends or self.wire.dead:
                 for rank in sorted(pause.awaited()):
                     self.require_present(rank, self._finished)
+                for rank in self.ranks:  # one that has sent its header may have given up since
+                    self._require_open(rank, self._finished)
             return False
 
         return Pause(is_over, *pause[1:])

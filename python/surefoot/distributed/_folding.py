@@ -60,31 +60,48 @@ def fold(op: ReduceOp, dtype: _types.dtype, parts: Sequence[Block], result: Bloc
     if len(parts) == 1 or result.size == 0:
         result.view()[:] = parts[0].view()
         return
-    if dtype is _types.bfloat16:
-        import ml_dtypes  # noqa: F401  (which teaches NumPy the name)
-
+    # NumPy lacks bfloat16, and the package that adds it takes a second to import.
+    name = "uint16" if dtype is _types.bfloat16 else dtype._name
     combine, count = getattr(np, _FUNCTIONS[op.value]), len(parts)
-    first, second, *others = (np.frombuffer(part.view(), dtype._name) for part in parts)
-    whole = np.frombuffer(result.view(), dtype._name)
+    first, second, *others = (np.frombuffer(part.view(), name) for part in parts)
+    whole = np.frombuffer(result.view(), name)
     is_integer = not (dtype.is_floating_point or dtype.is_complex)
     wider: Any = None
     if dtype.itemsize == 2 and dtype.is_floating_point:
         wider = np.float32
     elif op is ReduceOp.AVG and is_integer:
         wider = np.int64
+
+    def widened(values: Any) -> Any:
+        if dtype is _types.bfloat16:
+            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+        return values if wider is None else values.astype(wider)
+
     with np.errstate(all="ignore"):
         for start in range(0, len(whole), _STRETCH):
             here = slice(start, start + _STRETCH)
             if wider is None:
                 total = combine(first[here], second[here], out=whole[here])
             else:
-                total = combine(first[here].astype(wider), second[here].astype(wider))
+                total = combine(widened(first[here]), widened(second[here]))
             for other in others:
-                combine(total, other[here].astype(total.dtype, copy=False), out=total)
+                combine(total, widened(other[here]), out=total)
             if op is ReduceOp.AVG and is_integer:
                 total = (total - np.fmod(total, count)) // count
             elif op is ReduceOp.AVG:
                 reals = total.view(total.real.dtype)
                 reals /= count
+            if dtype is _types.bfloat16:
+                total = _nearest_bfloat16(total.view(np.uint32))
             if wider is not None:
                 whole[here] = total
+
+
+def _nearest_bfloat16(bits: Any) -> Any:
+    """Ties go to even. A NaN that comes from such numbers has no low bits, so it stays one."""
+    rounded = bits >> 16
+    rounded &= 1
+    rounded += 0x7FFF
+    rounded += bits
+    rounded >>= 16
+    return rounded
