@@ -85,7 +85,7 @@ def script(tmp_path):
         (ranks.command, "exit0", 1, "all_reduce: rank 1 has ended without making this call"),
         (ranks.command, "kill", 137, r"rank 1 \(process \d+ on .*\) was killed by SIGKILL"),
         (ranks.command, "late", 1, "all_reduce: timed out after 0.3 s waiting for rank 1"),
-        (ranks.command, "vanish", None, r"rank 1 \(process \d+ on .*\) exited abruptly"),
+        (ranks.command, "vanish", 1, r"rank 1 \(process \d+ on .*\) exited abruptly"),
         (mpiexec, "kill", None, r"rank 1 \(process \d+ on .*\) was killed"),
         (mpiexec, "early", None, "rank 1 raised KeyError: 'before the group'"),
         (mpiexec, "raise", None, "rank 1 raised ZeroDivisionError: division by zero"),

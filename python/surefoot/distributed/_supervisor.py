@@ -67,8 +67,6 @@ def _environment(job: dict[str, Any]) -> dict[str, str]:
 
 
 def _describe(code: int) -> str:
-    if code == 0:
-        return "exited abruptly, as by os._exit(0)"
     if code > 0:
         return f"exited with status {code}"
     with contextlib.suppress(ValueError):
@@ -77,7 +75,6 @@ def _describe(code: int) -> str:
 
 
 def _run(job: dict[str, Any], environment: dict[str, str]) -> tuple[int, str]:
-    """The rank's exit code, and what is to be said of its end, if anything."""
     command = list(job["command"])
     if job["local_rank_at"] is not None:
         command.insert(
@@ -97,11 +94,10 @@ def _run(job: dict[str, Any], environment: dict[str, str]) -> tuple[int, str]:
     except OSError as error:
         return 127, f"could not start: {error}"
     code = rank.wait()
-    is_quiet = not code and os.read(inlet, 1024).endswith(b"\n")
-    return (
-        code,
-        "" if is_quiet else f"(process {rank.pid} on {os.uname().nodename}) {_describe(code)}",
-    )
+    who = f"(process {rank.pid} on {os.uname().nodename})"
+    if not code and not os.read(inlet, 1024).endswith(b"\n"):  # mpiexec will kill the others
+        return 1, f"{who} exited abruptly, as by os._exit(0)"
+    return code, f"{who} {_describe(code)}"
 
 
 def _leave_receipt(job: dict[str, Any], name: str) -> None:
@@ -122,7 +118,7 @@ def _main() -> int:
     status = code if code >= 0 else 128 - code
     if not code:
         _leave_receipt(job, f"ended-{environment['RANK']}")
-    if story and -code not in received:  # else the job was ending, and this rank is not to blame
+    elif -code not in received:  # else the job was ending, and this rank is not to blame
         with contextlib.suppress(OSError):
             os.write(2, f"surefoot.distributed: rank {environment['RANK']} {story}\n".encode())
     if os.getpgid(0) == os.getpid():  # what the rank has left behind would hold the job open
