@@ -137,5 +137,6 @@ def test_a_fault_aborts_and_changes_nothing(fault, message, aborts):
         patch.setattr(sf._C, "_cuda_is_reached", lambda event: False)  # the kernel never ends
         with pytest.raises(dist.DistBackendError, match=message):
             dist.all_reduce(tensor, group=group)
+    stand_in().stand_in_fail(fault.encode(), 0)  # the other rank's may have come first
     assert tensor.tolist() == numbers("cpu", 3).tolist()
     assert not aborts or stand_in().stand_in_calls(b"ncclCommAbort") == before + 1
