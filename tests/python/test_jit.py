@@ -212,3 +212,22 @@ def test_the_doctor_reports_the_jit(variables, status, expected):
     result = subprocess.run(command, env=settings, capture_output=True, text=True)
     assert result.returncode == status
     assert expected in result.stdout + result.stderr
+
+
+def test_loops_with_conditions_are_vectorised(run, compiler, tmp_path):
+    is_clang = "clang" in subprocess.check_output([REAL, "--version"], text=True)
+    remarks = "-Rpass=loop-vectorize" if is_clang else "-fopt-info-vec-optimized"
+    script = f"""
+        for word; do case "$word" in *.cpp) loops=$(grep -c '^    INDEPENDENT' "$word");; esac; done
+        {REAL} {remarks} "$@" 2> remarks || exit
+        echo $loops $(grep vectorized remarks | cut -d: -f2 | sort -u | wc -l) >> counts
+    """
+    code = """
+        x = sf.randn(64, 128, requires_grad=True)
+        for y in x - x.amax(1, keepdim=True), x.abs(), x.clamp(-1, 1), sf.dropout(x, 0.5, True):
+            sf.autograd.grad((y * x).sum(), x)[0].tolist()
+    """
+    run(code, CXX=compiler(script))
+    counts = [line.split() for line in (tmp_path / "counts").read_text().splitlines()]
+    assert len(counts) >= 4
+    assert [found for _, found in counts] == [loops for loops, _ in counts]

@@ -113,6 +113,7 @@ ABSTRACT = {
 # Callables that run a function or module of the user's, and so pass its errors on.
 CALL_THEIR_ARGUMENT = {
     *("functional_call", "data_parallel", "skip_init", "register_parametrization", "jvp", "vjp"),
+    "explain",
     *("Transformer", "TransformerEncoder", "TransformerDecoder"),
 }
 

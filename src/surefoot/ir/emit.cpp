@@ -86,38 +86,6 @@ std::string call(const Instruction& instruction, const std::string& a, const std
   }
 }
 
-std::string expression(const Program& program, const Instruction& instruction) {
-  const auto [first, second, third] = instruction.args;
-  const std::string a = variable(first);
-  const std::string b = variable(second);
-  if (is_integer(instruction.dtype)) {
-    std::string special = integer_expression(instruction.opcode, a, b);
-    if (!special.empty()) return special;
-  }
-  if (const char* sign = infix(instruction.opcode)) return a + sign + b;
-  switch (instruction.opcode) {
-    case Opcode::Constant:
-      return literal(instruction);
-    case Opcode::Gather: {
-      const std::string element = text("table", instruction.immediate, "[", a, "]");
-      return text("(uint64_t)", a, " < (uint64_t)size", instruction.immediate, " ? ",
-                  from_memory(instruction.dtype, element), " : ", b);
-    }
-    case Opcode::Guard:
-      return text("(uint64_t)", b, " < (uint64_t)", variable(third), " ? ", a, " : -1");
-    case Opcode::Cast:
-      return conversion(program.code[first].dtype, instruction.dtype, a);
-    case Opcode::Select:
-      return text(a, " ? ", b, " : ", variable(third));
-    case Opcode::Relu:
-      return text(a, " < 0 ? 0 : ", a);
-    case Opcode::Not:
-      return "!" + a;
-    default:
-      return call(instruction, a, b);
-  }
-}
-
 }  // namespace
 
 std::string_view math_source() {
@@ -166,6 +134,38 @@ std::string variable(Id id) { return text("v", id); }
 
 std::string define(const Program& program, Id id, const std::string& value) {
   return text("const ", value_type(program.code[id].dtype), " ", variable(id), " = ", value, ";");
+}
+
+std::string expression(const Program& program, const Instruction& instruction) {
+  const auto [first, second, third] = instruction.args;
+  const std::string a = variable(first);
+  const std::string b = variable(second);
+  if (is_integer(instruction.dtype)) {
+    std::string special = integer_expression(instruction.opcode, a, b);
+    if (!special.empty()) return special;
+  }
+  if (const char* sign = infix(instruction.opcode)) return a + sign + b;
+  switch (instruction.opcode) {
+    case Opcode::Constant:
+      return literal(instruction);
+    case Opcode::Gather: {
+      const std::string element = text("table", instruction.immediate, "[", a, "]");
+      return text("(uint64_t)", a, " < (uint64_t)size", instruction.immediate, " ? ",
+                  from_memory(instruction.dtype, element), " : ", b);
+    }
+    case Opcode::Guard:
+      return text("(uint64_t)", b, " < (uint64_t)", variable(third), " ? ", a, " : -1");
+    case Opcode::Cast:
+      return conversion(program.code[first].dtype, instruction.dtype, a);
+    case Opcode::Select:
+      return text(a, " ? ", b, " : ", variable(third));
+    case Opcode::Relu:
+      return text(a, " < 0 ? 0 : ", a);
+    case Opcode::Not:
+      return "!" + a;
+    default:
+      return call(instruction, a, b);
+  }
 }
 
 std::string statement(const Program& program, Id id) {

@@ -27,6 +27,8 @@ std::string variable(Id id);
 
 /// The statement that defines the variable of `id` as `value`.
 std::string define(const Program& program, Id id, const std::string& value);
+/// What an instruction other than an `Input`, a `Fold` or a `Spread` computes.
+std::string expression(const Program& program, const Instruction& instruction);
 
 /// The statement that computes `id` from the variables of its arguments. A `Gather` of input `k`
 /// reads `table<k>`, of `size<k>` elements. Functions that `ir/math.h` lacks are called by their

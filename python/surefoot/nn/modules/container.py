@@ -223,6 +223,7 @@ class ModuleDict(_Dictionary):
         return self._modules
 
     def __setitem__(self, key: str, module: Module) -> None:
+        _checks.instance("ModuleDict", "a key", key, str)
         self.add_module(key, module)
 
 

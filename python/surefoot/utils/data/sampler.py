@@ -1,6 +1,7 @@
 """The orders in which a loader visits samples."""
 
 import itertools
+import sys
 import random
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
@@ -170,7 +171,7 @@ class BatchSampler(Sampler[list[int]]):
 
 def _in_batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
     source = iter(items)
-    while len(batch := list(itertools.islice(source, size))) == size:
+    while len(batch := list(itertools.islice(source, min(size, sys.maxsize)))) == size:
         yield batch
     if batch and not drop_last:
         yield batch

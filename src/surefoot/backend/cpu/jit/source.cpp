@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "surefoot/core/error.h"
 #include "surefoot/core/text.h"
 #include "surefoot/ir/emit.h"
 #include "surefoot/ir/kernel.h"
@@ -22,6 +23,78 @@ constexpr const char* kDialect = R"source(
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 )source";
+
+// GCC vectorises C++ bools only in some patterns. So a truth is a mask of all ones or all zeros, as
+// wide as the loop's numbers, and a choice is made on the bits.
+constexpr const char* kMasks = R"source(
+template <class Mask, class T>
+SUREFOOT_INLINE T choose(Mask mask, T a, T b) { return (a & (T)mask) | (b & ~(T)mask); }
+template <class Mask>
+SUREFOOT_INLINE float choose(Mask mask, float a, float b) {
+  return __builtin_bit_cast(
+      float, choose(mask, __builtin_bit_cast(int32_t, a), __builtin_bit_cast(int32_t, b)));
+}
+template <class Mask>
+SUREFOOT_INLINE double choose(Mask mask, double a, double b) {
+  return __builtin_bit_cast(
+      double, choose(mask, __builtin_bit_cast(int64_t, a), __builtin_bit_cast(int64_t, b)));
+}
+)source";
+
+/// Writes the statements of one loop.
+class Statements {
+ public:
+  Statements(const ir::Program& program, const Segment& segment) : program_(program) {
+    const auto is_wide = [&](Id id) { return itemsize(math_dtype(program.code[id].dtype)) == 8; };
+    mask_ = std::ranges::any_of(segment.reads, is_wide) ? "int64_t" : "int32_t";
+  }
+
+  std::string read(Id id, const std::string& element) const {
+    return is_truth(id) ? define_mask(id, mask_of(element)) : define(program_, id, element);
+  }
+
+  std::string written(Id id) const { return ir::variable(id) + (is_truth(id) ? " & 1" : ""); }
+
+  std::string compute(Id id) const {
+    const ir::Instruction& instruction = program_.code[id];
+    const auto [first, second, third] = instruction.args;
+    const bool takes_truth = first != ir::kNone && is_truth(first);
+    if (!takes_truth) return read(id, expression(program_, instruction));
+    const std::string a = ir::variable(first);
+    const std::string b = ir::variable(second);
+    std::string value;
+    switch (instruction.opcode) {
+        // clang-format off
+      case Opcode::Select: value = text("choose(", a, ", ", b, ", ", ir::variable(third), ")"); break;
+      case Opcode::Not: value = "~" + a; break;
+      case Opcode::And: case Opcode::Min: value = a + " & " + b; break;
+      case Opcode::Or: case Opcode::Max: value = a + " | " + b; break;
+      case Opcode::Xor: case Opcode::NotEqual: value = a + " ^ " + b; break;
+      case Opcode::Equal: value = "~" + a + " ^ " + b; break;
+      case Opcode::Less: value = "~" + a + " & " + b; break;
+      case Opcode::LessEqual: value = "~" + a + " | " + b; break;
+      // clang-format on
+      default: {
+        invariant(instruction.opcode == Opcode::Cast, "a truth is not used in arithmetic");
+        const char* type = is_truth(id) ? mask_ : ir::value_type(instruction.dtype);
+        value = text("choose(", a, ", (", type, ")", is_truth(id) ? "-1" : "1", ", (", type, ")0)");
+      }
+    }
+    return is_truth(id) ? define_mask(id, value) : define(program_, id, value);
+  }
+
+ private:
+  bool is_truth(Id id) const { return program_.code[id].dtype == DType::Bool; }
+  std::string mask_of(const std::string& truth) const {
+    return text("-(", mask_, ")(", truth, ")");
+  }
+  std::string define_mask(Id id, const std::string& value) const {
+    return text("const ", mask_, " ", ir::variable(id), " = ", value, ";");
+  }
+
+  const ir::Program& program_;
+  const char* mask_;
+};
 
 const char* register_type(const ir::Program& program, Id id) {
   return ir::memory_type(math_dtype(program.code[id].dtype));
@@ -44,6 +117,7 @@ ir::Program without_aliases(const ir::Program& program) {
 std::string loop(const ir::Program& original, const Segment& segment, int number) {
   const ir::Program program = without_aliases(original);
   const std::vector<Extent> extent = extents(original);
+  const Statements statements(program, segment);
   std::string once;
   std::string each_row;
   std::string each_step;
@@ -51,7 +125,7 @@ std::string loop(const ir::Program& original, const Segment& segment, int number
   for (const Id id : segment.reads) {
     const char* type = register_type(program, id);
     once += text("  const ", type, "* in", id, " = (const ", type, "*)reads[", slot++, "];\n");
-    const auto read = [&](const char* at) { return define(program, id, text("in", id, at)); };
+    const auto read = [&](const char* at) { return statements.read(id, text("in", id, at)); };
     if (extent[id] == Extent::Kernel) once += text("  ", read("[0]"), "\n");
     if (extent[id] == Extent::Row) each_row += text("    ", read("[row]"), "\n");
     if (extent[id] == Extent::Step) each_step += text("      ", read("[i]"), "\n");
@@ -64,15 +138,15 @@ std::string loop(const ir::Program& original, const Segment& segment, int number
         continue;
       }
       constants.push_back(arg);
-      once += text("  ", statement(program, arg), "\n");
+      once += text("  ", statements.compute(arg), "\n");
     }
-    each_step += text("      ", statement(program, id), "\n");
+    each_step += text("      ", statements.compute(id), "\n");
   }
   slot = 0;
   for (const Id id : segment.writes) {
     const char* type = register_type(program, id);
     once += text("  ", type, "* out", id, " = (", type, "*)writes[", slot++, "];\n");
-    each_step += text("      out", id, "[i] = ", ir::variable(id), ";\n");
+    each_step += text("      out", id, "[i] = ", statements.written(id), ";\n");
   }
   return text(
       "static void loop", number,
@@ -105,7 +179,7 @@ std::string remark(const ir::Program& program, Id id) {
 }  // namespace
 
 std::string source(const ir::Program& program, const Partition& partition) {
-  std::string unit = text(kDialect, ir::math_source());
+  std::string unit = text(kDialect, ir::math_source(), kMasks);
   std::string names;
   for (int number = 0; number < std::ssize(partition.segments); ++number) {
     unit += loop(program, partition.segments[number], number);
