@@ -8,7 +8,6 @@ import argparse
 import importlib
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +23,7 @@ from workloads import initialised, integers, normal, restarting
 
 BATCH = 64
 TARGET = 1.7
+TURNS = 8
 
 
 def trainer(fw: Any, rank: int, is_wrapped: bool) -> tuple[Any, Callable[[], Any]]:
@@ -74,12 +74,19 @@ def work(framework: str, folder: Path, steps: int) -> None:
         "bytes": sum(p.numel() * p.element_size() for p in model.parameters()),
         "one": [],
         "two": [],
+        "bound": [],
     }
     for step in alone, together:
         seconds_per_step(step, 5)
     getattr(fw, "wait_for_jit", lambda: None)()
-    for turn in range(3):
+
+    def in_step() -> None:  # two ranks that send nothing still go at the pace of the slower
+        alone()
         dist.barrier()
+
+    for turn in range(TURNS):
+        dist.barrier()
+        results["bound"].append(seconds_per_step(in_step, steps))
         results["two"].append(seconds_per_step(together, steps))
         finished = folder / f"turn{turn}"
         if rank == 0:
@@ -127,7 +134,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", help="an interpreter that has PyTorch")
     parser.add_argument("--rounds", type=int, default=2, help="launches of each framework")
-    parser.add_argument("--steps", type=int, default=12, help="in each timing; a launch makes six")
+    parser.add_argument("--steps", type=int, default=5, help="in each timing")
     parser.add_argument("--rank-of", help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -142,17 +149,18 @@ def main() -> None:
             results.append(run_round(pythons[name], name, options.steps))
         if options.torch_python:
             require_agreement(rounds["surefoot"][-1], rounds["torch"][-1])
-    print(
-        "| | One rank, images/s | Two ranks, images/s | Ratio | Its range |\n|---|---|---|---|---|"
-    )
+    print("| | One rank, images/s | Two ranks, images/s | Ratio (range) | With only a barrier |")
+    print("|---" * 5 + "|")
     for name, results in rounds.items():
-        one, two = ([t for result in results for t in result[key]] for key in ("one", "two"))
-        ratios = [2 * alone / together for alone, together in zip(one, two, strict=True)]
+        keys = "one", "two", "bound"
+        one, two, bound = (np.concatenate([result[key] for result in results]) for key in keys)
+        ratios = 2 * one / two
         title = {"surefoot": "Surefoot {} on MPI", "torch": "PyTorch {} on Gloo"}[name]
         print(
-            f"| {title.format(results[0]['version'])} | {BATCH / statistics.median(one):,.0f} "
-            f"| {2 * BATCH / statistics.median(two):,.0f} | {statistics.median(ratios):.2f}x "
-            f"| {min(ratios):.2f}-{max(ratios):.2f}x |"
+            f"| {title.format(results[0]['version'])} | {BATCH / np.median(one):,.0f} "
+            f"| {2 * BATCH / np.median(two):,.0f} "
+            f"| {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f}) "
+            f"| {np.median(2 * one / bound):.2f}x |"
         )
     checked = "agree with PyTorch's" if options.torch_python else "were not checked"
     print(f"\nEach step averages {rounds['surefoot'][0]['bytes']:,} bytes of gradients.")

@@ -223,7 +223,7 @@ class Reducer {
     const int64_t slab = problem_.length * problem_.inner;
     if (pieces_ == 1 && slab <= kBlock) return reduce_small_slabs(out, static_cast<int>(slab));
     // A tile's width changes no bit. Wide ones read memory in order, but leave fewer tasks.
-    const bool wide = kernel_.row_length != 0 || problem_.outer * pieces_ >= 64;
+    const bool wide = kernel_.row_length != 0 || problem_.outer * pieces_ >= 4 * num_threads();
     const int64_t tile = std::min(problem_.inner, wide ? ir::kLongestRow : kBlock);
     const int64_t tiles = ceil_div(problem_.inner, tile);
     const int64_t task_steps = std::min(piece_, problem_.length) * tile;
