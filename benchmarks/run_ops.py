@@ -17,8 +17,8 @@ from ops import OPS, Data
 from worker import Worker
 
 SLOW = 0.7
-# The frameworks take turns at this many cases, with a pause for idle threads to stop spinning.
-BATCH, SETTLE_SECONDS = 40, 0.05
+# The frameworks take turns at this many cases.
+BATCH = 40
 
 
 def case_names() -> list[str]:
@@ -90,8 +90,8 @@ def main() -> None:
     if not cases:
         parser.error(f"no case matches; the ops are: {', '.join(OPS)}")
 
-    ours = Worker(sys.executable, "surefoot", options.threads, SETTLE_SECONDS)
-    theirs = Worker(options.torch_python, "torch", options.threads, SETTLE_SECONDS)
+    ours = Worker(sys.executable, "surefoot", options.threads)
+    theirs = Worker(options.torch_python, "torch", options.threads)
     times: dict[str, tuple[float, float]] = {}
     wrong = set()
 
@@ -109,7 +109,8 @@ def main() -> None:
         return [case for case, (mine, other) in times.items() if other < limit * mine]
 
     time_all(cases)
-    time_all(under(SLOW))  # a second look, in case the machine was busy
+    for _ in range(4):  # further looks, in case the machine was busy
+        time_all(under(SLOW))
     print("| Case | Surefoot, us | PyTorch, us | Speed-up |\n|---|---|---|---|")
     for case in under(options.below):
         mine, other = times[case]

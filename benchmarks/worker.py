@@ -14,6 +14,9 @@ from typing import Any
 
 from workloads import WORKLOADS, Step
 
+# Long enough for the idle framework's threads to stop spinning, which OpenMP's do for 0.2 s.
+SETTLE_SECONDS = 0.25
+
 
 class Runner:
     """`variant` is `surefoot`, `surefoot.graph`, `torch`, `torch.compile` or `jax`."""
@@ -82,9 +85,8 @@ class Runner:
 class Worker:
     """A process of its own for each framework, so that none disturbs another's heap."""
 
-    def __init__(self, python: str, variant: str, threads: int, settle: float = 0.25) -> None:
-        """`settle` is a pause in seconds, in which an idle framework's threads stop spinning."""
-        self.python, self.variant, self._settle = python, variant, settle
+    def __init__(self, python: str, variant: str, threads: int) -> None:
+        self.python, self.variant = python, variant
         environment = dict(os.environ)
         sleef = Path(python).parents[1] / "lib" / "libsleef.so"
         if variant == "torch.compile" and sleef.exists():
@@ -96,7 +98,7 @@ class Worker:
 
     def ask(self, *request: object) -> Any:
         """Call a method of the worker's `Runner`."""
-        time.sleep(self._settle)
+        time.sleep(SETTLE_SECONDS)
         print(json.dumps(request), file=self._process.stdin, flush=True)
         line = self._process.stdout.readline() if self._process.stdout else ""
         if not line:
