@@ -116,3 +116,12 @@ def test_the_portable_instruction_set():
         SUREFOOT_ISA="portable",
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
     )
+
+
+@pytest.mark.parametrize("jit", ["off", "sync"])
+def test_bounds_keep_nans(jit):
+    x = np.tile(np.float32([np.nan, -np.inf, -2, -0.0, 0.5, 3, np.inf]), 1001)
+    for low, high in (-1, 1), (np.nan, 1), (-1, np.nan), (2, 1), (-np.inf, np.inf):
+        with engine(jit=jit):
+            found = read(sf.tensor(x).clamp_(low, high))
+        np.testing.assert_array_equal(found, np.minimum(high, np.maximum(low, x)))

@@ -47,6 +47,8 @@ struct CombineLoops {
 struct LoopTable {
   /// The loop for an instruction whose last argument has the dtype `argument`, or null.
   Loop (*find)(ir::Opcode opcode, DType result, DType argument);
+  /// A float32 `Max` or `Min` that reads only the first element of its first argument.
+  Loop (*find_bounded)(ir::Opcode opcode);
   /// The loop for an instruction that involves `narrow`, given the types of its registers.
   Loop (*find_narrow)(ir::Opcode opcode, DType narrow, DType result, DType first, DType second);
   MemoryLoops (*memory)(DType dtype);

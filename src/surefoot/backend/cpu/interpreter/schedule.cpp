@@ -116,6 +116,7 @@ std::vector<Step> all_steps(const ir::Program& program, const Schedule::Options&
     step.memory = table.memory(on_registers ? math_dtype(step.dtype) : step.dtype);
     if (step.action == Action::Positions) step.memory.load = table.positions;
     if (step.action == Action::Compute) step.loop = find_loop(program, instruction);
+    if (jit::is_bound(instruction, extent)) step.loop = table.find_bounded(instruction.opcode);
     if (step.action == Action::Fold)
       step.combine = table.combine(static_cast<ir::Combine>(step.immediate), step.dtype);
     if (options.narrowing != nullptr) narrow(*options.narrowing, lives, step, instruction.opcode);

@@ -21,6 +21,27 @@ Loop by_vectors(F /*function*/) {
   };
 }
 
+/// A maximum or minimum whose first argument is the same throughout, as a bound of `clamp` is.
+/// Unless that is NaN, `F` is one instruction, and keeps a NaN in the second.
+template <class T, class F>
+Loop bounded(F /*function*/) {
+  return [](void* out, const void* a, const void* b, const void*, int count) {
+    const T bound = *static_cast<const T*>(a);
+    T* to = static_cast<T*>(out);
+    if (bound != bound) {
+      for (int i = 0; i < count; ++i) to[i] = bound;
+      return;
+    }
+    SUREFOOT_INDEPENDENT
+    for (int i = 0; i < count; ++i) to[i] = F()(bound, static_cast<const T*>(b)[i]);
+  };
+}
+
+Loop find_bounded(Opcode opcode) {
+  return opcode == Opcode::Max ? bounded<float>([](float a, float b) { return a > b ? a : b; })
+                               : bounded<float>([](float a, float b) { return a < b ? a : b; });
+}
+
 /// On the bits, or the compiler would read only the chosen element, by a slow masked load.
 template <class T>
 Loop choice() {
@@ -169,7 +190,7 @@ Loop find(Opcode opcode, DType result, DType argument) {
 
 }  // namespace
 
-const LoopTable kLoops{find,        find_narrow_loop, memory_loops,  copying_loops,
-                       floats_from, combine_loops,    load_positions};
+const LoopTable kLoops{find,          find_bounded, find_narrow_loop, memory_loops,
+                       copying_loops, floats_from,  combine_loops,    load_positions};
 
 }  // namespace surefoot::cpu::SUREFOOT_ISA

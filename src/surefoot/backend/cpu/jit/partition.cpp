@@ -111,6 +111,11 @@ void connect(const ir::Program& program, const std::vector<Id>& owner, Partition
 
 }  // namespace
 
+bool is_bound(const ir::Instruction& instruction, const std::vector<Extent>& extent) {
+  return (instruction.opcode == Opcode::Max || instruction.opcode == Opcode::Min) &&
+         instruction.dtype == DType::Float32 && extent[instruction.args[0]] == Extent::Kernel;
+}
+
 std::vector<Id> owners(const ir::Program& program) {
   std::vector<Id> owner;
   owner.reserve(program.code.size());

@@ -31,6 +31,10 @@ struct Partition {
   std::vector<ir::Id> order;    ///< of all instructions, with those of a segment together
 };
 
+/// Whether it is a float32 maximum or minimum whose first argument is the same at every step. That
+/// is then tested for NaN only once.
+bool is_bound(const ir::Instruction& instruction, const std::vector<ir::Extent>& extent);
+
 /// For each instruction, the one whose register holds its value: a widening cast has none.
 std::vector<ir::Id> owners(const ir::Program& program);
 

@@ -27,6 +27,10 @@ constexpr const char* kDialect = R"source(
 // GCC vectorises C++ bools only in some patterns. So a truth is a mask of all ones or all zeros, as
 // wide as the loop's numbers, and a choice is made on the bits.
 constexpr const char* kMasks = R"source(
+SUREFOOT_INLINE int32_t hidden(int32_t mask) {
+  asm("" : "+r"(mask));
+  return mask;
+}
 template <class Mask, class T>
 SUREFOOT_INLINE T choose(Mask mask, T a, T b) { return (a & (T)mask) | (b & ~(T)mask); }
 template <class Mask>
@@ -140,7 +144,17 @@ std::string loop(const ir::Program& original, const Segment& segment, int number
       constants.push_back(arg);
       once += text("  ", statements.compute(arg), "\n");
     }
-    each_step += text("      ", statements.compute(id), "\n");
+    if (!is_bound(program.code[id], extent)) {
+      each_step += text("      ", statements.compute(id), "\n");
+      continue;
+    }
+    const std::string a = ir::variable(program.code[id].args[0]);
+    const std::string b = ir::variable(program.code[id].args[1]);
+    const char* sign = program.code[id].opcode == Opcode::Max ? " > " : " < ";
+    once += text("  const int32_t nan", id, " = hidden(-(", a, " != ", a, "));\n");
+    const std::string value =
+        text("choose(nan", id, ", ", a, ", ", a, sign, b, " ? ", a, " : ", b, ")");
+    each_step += text("      ", define(program, id, value), "\n");
   }
   slot = 0;
   for (const Id id : segment.writes) {
