@@ -36,6 +36,10 @@ function(precompile target)
   if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
     target_precompile_headers(${target} PRIVATE ${ARGN} <algorithm> <array> <atomic> <cmath>
                               <functional> <memory> <optional> <span> <string> <variant> <vector>)
+    # GCC forgets the diagnostic pragmas of a precompiled header, and small_vector.h has one.
+    if(ARGN AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)
+    endif()
   endif()
 endfunction()
 

@@ -1,8 +1,8 @@
 """The orders in which a loader visits samples."""
 
 import itertools
-import sys
 import random
+import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
