@@ -50,8 +50,8 @@ bool Pending::expands() const {
 }
 
 bool Pending::only_repeats() const {
-  return expands() && function->is_identity() && !fold && sources.size() == 1 &&
-         sources[0].value && !sources[0].value->pending;
+  return expands() && function->is_identity() && !fold && sources.size() == 1 && sources[0].value &&
+         !sources[0].value->pending;
 }
 
 Pending::~Pending() {
