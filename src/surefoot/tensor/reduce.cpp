@@ -18,7 +18,7 @@ std::optional<DimSet> separate_rows(const View& input, DimSet dims) {
   DimSet rows = DimSet::all(0);
   for (int i = memory.size() - 1; i >= 0; --i) {
     if (dims.contains(memory[i])) {
-      rows = rows.with(DimSet::only(memory[i]));
+      rows = rows.with(DimSet::only(static_cast<int>(memory[i])));
     } else if (input.shape[memory[i]] > 1) {
       break;
     }
