@@ -125,3 +125,10 @@ def test_bounds_keep_nans(jit):
         with engine(jit=jit):
             found = read(sf.tensor(x).clamp_(low, high))
         np.testing.assert_array_equal(found, np.minimum(high, np.maximum(low, x)))
+
+
+@pytest.mark.parametrize("columns", [255, 256, 1000, 2048, 2049])
+def test_a_row_is_added_to_each(columns):
+    x = np.random.default_rng(0).standard_normal((301, columns), np.float32)
+    np.testing.assert_array_equal(read(sf.tensor(x) + sf.tensor(x[7])), x + x[7])
+    np.testing.assert_array_equal(read(sf.tensor(x)[:, 1:].mul_(2)), x[:, 1:] * 2)

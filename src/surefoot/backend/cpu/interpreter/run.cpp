@@ -58,13 +58,27 @@ void run_steps(const ir::Kernel& kernel, const Schedule& schedule, int64_t begin
   }
 }
 
+/// An operand such as a bias is read where it lies, and not copied, if each block is one of its
+/// rows.
+int block_for(const ir::Kernel& kernel, const Schedule& schedule) {
+  for (const ir::Argument& input : kernel.inputs) {
+    const auto& axes = input.layout.axes();
+    if (kernel.row_length == 0 && axes.size() > 1 && axes.back().stride == 1 &&
+        axes.back().size >= kBlock / 2 && axes.back().size <= schedule.block) {
+      return static_cast<int>(axes.back().size);
+    }
+  }
+  return schedule.block;
+}
+
 void run_map(const ir::Kernel& kernel, const Schedule& schedule) {
   const bool disjoint = std::ranges::all_of(
       kernel.stores, [](const ir::Argument& store) { return store.layout.is_injective(); });
   if (disjoint && run_in_tiles(kernel, schedule)) return;
-  const int64_t task = disjoint ? in_rows(kernel, task_size(kernel)) : kernel.steps;
+  const int block = block_for(kernel, schedule);
+  const int64_t task = disjoint ? in_rows(kernel, task_size(kernel) / block * block) : kernel.steps;
   parallel_for(kernel.steps, task, [&](int64_t begin, int64_t end) {
-    run_steps(kernel, schedule, begin, end, schedule.block, [](const Evaluator&, int64_t, int) {});
+    run_steps(kernel, schedule, begin, end, block, [](const Evaluator&, int64_t, int) {});
   });
 }
 
