@@ -1,11 +1,9 @@
-"""DistributedDataParallel, SyncBatchNorm and the sharded optimizer, on real MPI processes.
+"""DistributedDataParallel on real MPI processes.
 
 Each rank computes by itself what one process would get from all the ranks' data.
 """
 
-import contextlib
 import copy
-import io
 import pickle
 import re
 import weakref
@@ -15,11 +13,23 @@ import pytest
 
 import ranks
 import surefoot as sf
+from replicas import (
+    backward_both,
+    close,
+    data,
+    everyone,
+    grads,
+    mlp,
+    pair,
+    same_grads,
+    sharded,
+    squares,
+    with_buffer,
+)
 from surefoot import distributed as dist
 from surefoot import nn
 from surefoot.distributed.algorithms import Join
 from surefoot.distributed.algorithms.ddp_comm_hooks import debugging_hooks, default_hooks
-from surefoot.distributed.optim import ZeroRedundancyOptimizer
 from surefoot.nn import functional as F
 from surefoot.nn.parallel import DistributedDataParallel as DDP
 from surefoot.utils.checkpoint import checkpoint
@@ -28,53 +38,6 @@ from surefoot.utils.data import DistributedSampler
 world = ranks.World(__file__, 2, 3)
 ROOT = Path(__file__).parents[2]
 TINY = 1e-5  # MB, so that nearly every parameter has a bucket of its own
-
-
-def close(got, wanted, tolerance=1e-5):
-    sf.testing.assert_close(got, wanted, rtol=tolerance, atol=tolerance)
-
-
-def grads(model):
-    return [p.grad for p in model.parameters()]
-
-
-def same_grads(model, reference, tolerance=1e-5):
-    for got, wanted in zip(grads(model), grads(reference), strict=True):
-        assert (got is None) == (wanted is None)
-        if got is not None:
-            close(got, wanted, tolerance)
-
-
-def data(rank=None, step=0, shape=(5, 4)):
-    rank = dist.get_rank() if rank is None else rank
-    return sf.randn(shape, generator=sf.Generator().manual_seed(100 * step + rank))
-
-
-def everyone():
-    return range(dist.get_world_size())
-
-
-def pair(make, **options):
-    """A wrapper whose ranks started apart, and a plain model with the weights of rank 0."""
-    sf.manual_seed(0)
-    reference = make()
-    sf.manual_seed(dist.get_rank())
-    return DDP(make(), **options), reference
-
-
-def backward_both(wrapper, reference, loss):
-    """`loss(model, rank)` for this rank on the wrapper, and its mean over ranks on the other."""
-    loss(wrapper, dist.get_rank()).backward()
-    for rank in everyone():
-        (loss(reference, rank) / len(everyone())).backward()
-
-
-def squares(step=0):
-    return lambda model, rank: model(data(rank, step)).abs().square().mean()
-
-
-def mlp():
-    return nn.Sequential(nn.Linear(4, 6), nn.Tanh(), nn.Linear(6, 6), nn.Tanh(), nn.Linear(6, 2))
 
 
 def cnn():
@@ -504,11 +467,6 @@ def test_a_group_of_some_ranks():
     same_grads(wrapper, reference)
 
 
-def with_buffer(module):
-    module.register_buffer("steps", sf.zeros(()))
-    return module
-
-
 @world.cases(
     [
         (
@@ -594,131 +552,11 @@ def test_bad_calls_raise_and_work_goes_on(call, kind, message):
     same_grads(wrapper, reference)
 
 
-def sharded(model, **options):
-    return ZeroRedundancyOptimizer(model.parameters(), sf.optim.Adam, **options)
-
-
-@world.cases([(True, False), (False, False), (True, True)])
-def test_ranks_may_run_out_of_input(divides_by_all, is_sharded):
-    wrapper, reference = pair(lambda: with_buffer(mlp()), bucket_cap_mb=TINY)
-    counts = [1, 4, 2][: dist.get_world_size()]
-    own = sharded(wrapper) if is_sharded else sf.optim.Adam(wrapper.parameters())
-    joinables = [wrapper, own] if is_sharded else [wrapper]
-    with Join(joinables, divide_by_initial_world_size=divides_by_all):
-        for step in range(counts[dist.get_rank()]):
-            with wrapper.no_sync() if not is_sharded and step == 2 else contextlib.nullcontext():
-                squares(step)(wrapper, dist.get_rank()).backward()
-            if is_sharded or step != 2:
-                own.step(), own.zero_grad()
-            wrapper.module.steps += 1
-    optimizer = sf.optim.Adam(reference.parameters())
-    for step in range(4):
-        active = [rank for rank in everyone() if counts[rank] > step]
-        for rank in active:
-            (squares(step)(reference, rank) / len(counts if divides_by_all else active)).backward()
-        if is_sharded or step != 2:
-            optimizer.step(), optimizer.zero_grad()
-    reference.steps += 4
-    close(wrapper.module.state_dict(), reference.state_dict())
-    backward_both(wrapper, reference, squares())
-    same_grads(wrapper, reference)
-
-
-@world.case
-def test_join_can_stop_every_rank():
-    wrapper, steps = DDP(mlp()), []
-
-    def train():
-        for step in range(1 + 2 * dist.get_rank()):
-            wrapper(data()).sum().backward()
-            steps.append(step)
-
-    with pytest.raises(RuntimeError, match="exhausted"), wrapper.join(True, True, True):
-        train()
-    assert steps == [0]
-
-
-@world.cases(
-    [
-        ([4, 4, 4], (3,), 0, sf.float32, {}, 1e-5),
-        ([1, 6, 2], (3, 5), 0, sf.float32, {"momentum": None}, 1e-5),
-        ([0, 3, 1], (3, 2, 2), 0, sf.float32, {"affine": False}, 1e-5),
-        ([1, 1, 0], (3,), 0, sf.float64, {"track_running_stats": False, "bias": False}, 1e-9),
-        ([0, 0, 0], (3, 2), 0, sf.float32, {}, 0),
-        ([3, 9, 5], (3, 40, 40), 1e3, sf.float32, {}, 2e-3),
-        ([3, 9, 5], (3, 4), 1e9, sf.float64, {}, 1e-5),
-        ([3, 9, 5], (3, 4), 0, sf.bfloat16, {}, 2e-2),
-    ]
-)
-def test_sync_batch_norm(sizes, shape, offset, dtype, options, tolerance):
-    rank, sizes = dist.get_rank(), sizes[: dist.get_world_size()]
-    layer = nn.SyncBatchNorm(3, dtype=sf.promote_types(dtype, sf.float32), **options)
-    sf.manual_seed(0)
-    for parameter in layer.parameters():
-        nn.init.normal_(parameter)
-    reference = copy.deepcopy(layer).double()
-    reference.process_group = [dist.new_group([each]) for each in everyone()][rank]
-    for step in range(2):
-        whole = (data(0, step, (sum(sizes), *shape)).double() + offset).to(dtype)
-        weights = data(1, step, whole.shape).to(dtype)
-        own, whole = whole.split(sizes)[rank].requires_grad_(), whole.double().requires_grad_()
-        got, wanted = layer(own), reference(whole)
-        got.backward(weights.split(sizes)[rank]), wanted.backward(weights.double())
-        assert got.dtype == dtype
-        close(got.double(), wanted.split(sizes)[rank], tolerance)
-        close(own.grad.double(), whole.grad.split(sizes)[rank], tolerance)
-    for got, wanted in zip(grads(layer), grads(reference), strict=True):
-        dist.all_reduce(got)
-        close(got.double(), wanted, 10 * tolerance)
-    close(layer.double().state_dict(), reference.state_dict(), tolerance)
-
-
-@world.case
-def test_sync_batch_norm_has_a_second_derivative():
-    sizes, rank = [3, 0, 2][: dist.get_world_size()], dist.get_rank()
-    whole = data(0, 0, (sum(sizes), 4, 2)).double()
-    results = []
-    for layer, x in (nn.SyncBatchNorm(4), whole.split(sizes)[rank]), (nn.BatchNorm1d(4), whole):
-        x = x.clone().requires_grad_()
-        (slope,) = sf.autograd.grad(layer.double()(x).sin().sum(), x, create_graph=True)
-        results += sf.autograd.grad(slope.square().sum(), x)
-    close(results[0], results[1].split(sizes)[rank], 1e-9)
-
-
 @world.case
 def test_the_sampler_deals_by_the_default_group():
     shares = [None] * dist.get_world_size()
     dist.all_gather_object(shares, list(DistributedSampler(range(12))))
     assert sorted(index for share in shares for index in share) == list(range(12))
-
-
-@world.case
-def test_a_sharded_optimizer_steps_saves_and_loads_as_a_whole_one():
-    wrapper, reference = pair(mlp)
-    own = ZeroRedundancyOptimizer(wrapper.module[:3].parameters(), sf.optim.AdamW, lr=0.1)
-    whole = sf.optim.AdamW(reference[:3].parameters(), lr=0.1)
-    for optimizer, model in (own, wrapper.module), (whole, reference):
-        optimizer.add_param_group({"params": model[4].parameters(), "weight_decay": 0.5})
-    schedulers = [sf.optim.lr_scheduler.StepLR(optimizer, 1, 0.5) for optimizer in (own, whole)]
-    for step in range(4):
-        own.zero_grad(), whole.zero_grad()
-        backward_both(wrapper, reference, squares(step))
-        for each in own, whole, *schedulers:
-            each.step()
-        if step == 1:
-            file = io.BytesIO()
-            sf.save(whole.state_dict(), file)
-            own.optim.state.clear()
-            own.load_state_dict(sf.load(io.BytesIO(file.getvalue())))
-    close(wrapper.module.state_dict(), reference.state_dict(), 1e-4)
-    kept = sf.tensor(len(own.optim.state))
-    assert kept < 6
-    dist.all_reduce(kept)
-    assert kept == 6
-    own.consolidate_state_dict(to=1)
-    if dist.get_rank() == 1:
-        assert own.state_dict()["param_groups"] == whole.state_dict()["param_groups"]
-        close(own.state_dict()["state"], whole.state_dict()["state"], 1e-4)
 
 
 @pytest.mark.parametrize(
